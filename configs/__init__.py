@@ -1,0 +1,1 @@
+"""Named presets. Each YAML file here holds only its difference from the defaults."""

@@ -1,0 +1,1 @@
+# The defaults themselves are in sandslam/settings.py.
