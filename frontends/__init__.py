@@ -1,0 +1,1 @@
+"""Built-in frontends: from an image to keypoints and descriptors."""

@@ -1,0 +1,55 @@
+"""Stereo visual SLAM with pluggable feature frontends."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sandslam.errors import InputError as InputError
+    from sandslam.features import Features as Features
+    from sandslam.features import Frontend as Frontend
+    from sandslam.geometry.bundle import BundleAdjuster as BundleAdjuster
+    from sandslam.geometry.bundle import BundleProblem as BundleProblem
+    from sandslam.geometry.camera import StereoCamera as StereoCamera
+    from sandslam.io.config import load_settings as load_settings
+    from sandslam.io.kitti import open_sequence as open_sequence
+    from sandslam.io.trajectory import Trajectory as Trajectory
+    from sandslam.io.trajectory import read_trajectory as read_trajectory
+    from sandslam.results import Run as Run
+    from sandslam.results import Status as Status
+    from sandslam.results import TrackResult as TrackResult
+    from sandslam.runner import run as run
+    from sandslam.settings import Settings as Settings
+    from sandslam.slam import Slam as Slam
+
+# Names load on first use, so that `import sandslam` and `sandslam --help` do not wait for numba.
+_HOMES = {
+    "BundleAdjuster": "geometry.bundle",
+    "BundleProblem": "geometry.bundle",
+    "Features": "features",
+    "Frontend": "features",
+    "InputError": "errors",
+    "Run": "results",
+    "Settings": "settings",
+    "Slam": "slam",
+    "Status": "results",
+    "StereoCamera": "geometry.camera",
+    "TrackResult": "results",
+    "Trajectory": "io.trajectory",
+    "load_settings": "io.config",
+    "open_sequence": "io.kitti",
+    "read_trajectory": "io.trajectory",
+    "run": "runner",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

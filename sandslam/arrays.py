@@ -1,0 +1,32 @@
+"""Array types. Those with a `Layout` can annotate a kernel, which is compiled for exactly that layout."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A C-contiguous array."""
+
+    dtype: str
+    ndim: int
+    readonly: bool = False
+
+
+Array: TypeAlias = NDArray[Any]
+Vector: TypeAlias = Annotated[Array, Layout("float64", 1)]
+Matrix: TypeAlias = Annotated[Array, Layout("float64", 2)]
+Matrices: TypeAlias = Annotated[Array, Layout("float64", 3)]
+Indices: TypeAlias = Annotated[Array, Layout("int64", 1)]
+Pixels: TypeAlias = Annotated[Array, Layout("int64", 2)]
+Mask: TypeAlias = Annotated[Array, Layout("bool", 1)]
+Image: TypeAlias = Annotated[Array, Layout("uint8", 2, readonly=True)]
+Patches: TypeAlias = Annotated[Array, Layout("uint8", 3)]
+BitRows: TypeAlias = Annotated[Array, Layout("uint64", 2)]
+FloatRows: TypeAlias = Annotated[Array, Layout("float32", 2)]
+Descriptors: TypeAlias = BitRows | FloatRows
+
+Intrinsics: TypeAlias = tuple[float, float, float, float, float]
+"""fx, fy, cx, cy, and fx times the baseline."""

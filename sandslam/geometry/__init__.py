@@ -1,0 +1,1 @@
+"""Cameras, rigid motions and reprojection: arrays in, arrays out."""

@@ -1,0 +1,238 @@
+"""A bundle problem's linear algebra: analytic Jacobians, and steps by the Schur complement.
+
+Each point is held as (x/z, y/z, 1/z) in a chart: the starting pose of the first camera that sees it. That keeps
+far points well conditioned, even past infinity, and since a chart never moves it adds no derivatives.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sandslam.arrays import Indices, Intrinsics, Mask, Matrices, Matrix, Vector
+from sandslam.geometry import se3
+from sandslam.geometry.bundle import BundleProblem
+from sandslam.geometry.cholesky import factorise, substitute
+from sandslam.geometry.reprojection import (
+    Quad,
+    by_point,
+    by_pose,
+    cauchy_cost,
+    cauchy_weight,
+    quad,
+    residual,
+    squared,
+    stepped,
+    to_camera,
+    triple,
+)
+from sandslam.jit import helper, kernel
+
+
+@dataclass(frozen=True)
+class State:
+    camera_from_world: Matrices
+    points: Matrix
+    """(P, 3) in their charts"""
+
+    def stepped(self, pose_steps: Matrix, point_steps: Matrix) -> "State":
+        return State(stepped(self.camera_from_world, pose_steps), self.points + point_steps)
+
+
+@dataclass(frozen=True)
+class Linearisation:
+    """Whitened errors and their derivatives, each observation's multiplied by its `roots`."""
+
+    roots: Vector
+    """(N,) the square root of the weight that the loss gives"""
+    errors: Matrix
+    """(N, 3)"""
+    by_poses: Matrices
+    """(N, 3, 6)"""
+    by_points: Matrices
+    """(N, 3, 3)"""
+
+
+class SchurSystem:
+    def __init__(self, problem: BundleProblem) -> None:
+        self._problem = problem
+        self._starts = np.searchsorted(problem.point_index, np.arange(len(problem.points) + 1))
+        first_camera = problem.camera_index[self._starts[:-1]]
+        self._charts = se3.invert(problem.camera_from_world)[first_camera]
+        self._observations = problem.camera_index, problem.point_index, problem.measured, problem.weights
+        points = _swap_depth(se3.transform(problem.camera_from_world[first_camera], problem.points))
+        self.start = State(problem.camera_from_world, points)
+
+    def world_points(self, state: State) -> Matrix:
+        """(P, 3). A point that went past infinity comes back as a very distant one."""
+        points = state.points.copy()
+        points[:, 2] = np.maximum(points[:, 2], 1.0 / self._problem.camera.farthest_m)
+        return se3.transform(self._charts, _swap_depth(points))
+
+    def cost(self, state: State) -> float:
+        intrinsics, scale = self._problem.camera.intrinsics, self._problem.loss_scale
+        return _cost(intrinsics, state.camera_from_world, self._charts, state.points, *self._observations, scale)
+
+    def linearise(self, state: State) -> Linearisation:
+        intrinsics, scale = self._problem.camera.intrinsics, self._problem.loss_scale
+        return Linearisation(
+            *_linearise(intrinsics, state.camera_from_world, self._charts, state.points, *self._observations, scale)
+        )
+
+    def step(self, linear: Linearisation, fixed: Mask, damping: float) -> tuple[Matrix, Matrix]:
+        """The damped Gauss-Newton step: (K, 6) for the poses and (P, 3) for the points. Zero if there is none."""
+        slots = np.where(fixed, -1, np.cumsum(~fixed) - 1)[self._problem.camera_index]
+        free_steps, point_steps = _solve(
+            linear.errors, linear.by_poses, linear.by_points, slots, self._starts, np.count_nonzero(~fixed), damping
+        )
+        pose_steps = np.zeros((len(fixed), 6))
+        pose_steps[~fixed] = free_steps.reshape(-1, 6)
+        return pose_steps, point_steps
+
+
+def _swap_depth(points: Matrix) -> Matrix:
+    """(x, y, z) <-> (x/z, y/z, 1/z): the map is its own inverse."""
+    return np.column_stack([points[:, :2], np.ones(len(points))]) / points[:, 2:]
+
+
+@helper
+def _in_world(chart: Matrix, points: Matrix, i: int) -> Quad:
+    return to_camera(chart, (points[i, 0], points[i, 1], 1.0, points[i, 2]))
+
+
+@kernel
+def _cost(
+    intrinsics: Intrinsics,
+    poses: Matrices,
+    charts: Matrices,
+    points: Matrix,
+    camera_index: Indices,
+    point_index: Indices,
+    measured: Matrix,
+    weights: Matrix,
+    loss_scale: float,
+) -> float:
+    cost = 0.0
+    for n, i in enumerate(point_index):
+        point = to_camera(poses[camera_index[n]], _in_world(charts[i], points, i))
+        cost += cauchy_cost(squared(residual(intrinsics, point, triple(measured, n), quad(weights, n))), loss_scale)
+    return cost
+
+
+@kernel
+def _linearise(
+    intrinsics: Intrinsics,
+    poses: Matrices,
+    charts: Matrices,
+    points: Matrix,
+    camera_index: Indices,
+    point_index: Indices,
+    measured: Matrix,
+    weights: Matrix,
+    loss_scale: float,
+) -> tuple[Vector, Matrix, Matrices, Matrices]:
+    roots, errors = np.empty(len(measured)), np.empty((len(measured), 3))
+    by_poses, by_points = np.empty((len(measured), 3, 6)), np.empty((len(measured), 3, 3))
+    for n, i in enumerate(point_index):
+        pose, chart = poses[camera_index[n]], charts[i]
+        point = to_camera(pose, _in_world(chart, points, i))
+        error = residual(intrinsics, point, triple(measured, n), quad(weights, n))
+        rows = by_point(intrinsics, point, quad(weights, n))
+        root = roots[n] = np.sqrt(cauchy_weight(squared(error), loss_scale))
+        for r in range(3):
+            errors[n, r] = root * error[r]
+            derivative = by_pose(rows[r], point)
+            for k in range(6):
+                by_poses[n, r, k] = root * derivative[k]
+        for k in range(3):
+            column = k + k // 2  # inverse depth is the homogeneous coordinate
+            x, y, z, w = to_camera(pose, (chart[0, column], chart[1, column], chart[2, column], chart[3, column]))
+            for r in range(3):
+                by_points[n, r, k] = root * (rows[r][0] * x + rows[r][1] * y + rows[r][2] * z + rows[r][3] * w)
+    return roots, errors, by_poses, by_points
+
+
+@helper
+def _dot3(a: Matrices, m: int, i: int, b: Matrices, n: int, j: int) -> float:
+    """Column i of a[m] times column j of b[n]."""
+    return float(a[m, 0, i] * b[n, 0, j] + a[m, 1, i] * b[n, 1, j] + a[m, 2, i] * b[n, 2, j])
+
+
+@helper
+def _solve_lower(factor: Matrix, x: float, y: float, z: float) -> tuple[float, float, float]:
+    x = x * factor[0, 0]
+    y = (y - factor[1, 0] * x) * factor[1, 1]
+    return x, y, (z - factor[2, 0] * x - factor[2, 1] * y) * factor[2, 2]
+
+
+@kernel
+def _solve(
+    errors: Matrix, by_poses: Matrices, by_points: Matrices, slots: Indices, starts: Indices, free: int, damping: float
+) -> tuple[Vector, Matrix]:
+    """Eliminate the points one by one, solve for the poses, and substitute back.
+
+    `slots` numbers each observation's camera among the free ones, or is -1. Point i owns the observations
+    from `starts[i]` to `starts[i + 1]`.
+    """
+    count = len(starts) - 1
+    error_columns = errors.reshape(-1, 3, 1)
+    blocks, pose_steps, diagonal = np.zeros((free, free, 6, 6)), np.zeros(6 * free), np.zeros(6 * free)
+    factors, point_steps = np.zeros((count, 3, 3)), np.zeros((count, 3))
+    couplings = np.empty((len(errors), 3, 6))
+
+    for i in range(count):
+        factor = factors[i]
+        for n in range(starts[i], starts[i + 1]):
+            for a in range(3):
+                point_steps[i, a] -= _dot3(by_points, n, a, error_columns, n, 0)
+                for b in range(3):
+                    factor[a, b] += _dot3(by_points, n, a, by_points, n, b)
+        for a in range(3):
+            factor[a, a] = factor[a, a] * (1.0 + damping) + 1e-9
+        factorise(factor)
+        pull = _solve_lower(factor, point_steps[i, 0], point_steps[i, 1], point_steps[i, 2])
+
+        for n in range(starts[i], starts[i + 1]):
+            slot = slots[n]
+            if slot < 0:
+                continue
+            for a in range(6):
+                x, y, z = _solve_lower(
+                    factor,
+                    _dot3(by_points, n, 0, by_poses, n, a),
+                    _dot3(by_points, n, 1, by_poses, n, a),
+                    _dot3(by_points, n, 2, by_poses, n, a),
+                )
+                couplings[n, 0, a], couplings[n, 1, a], couplings[n, 2, a] = x, y, z
+                gradient = _dot3(by_poses, n, a, error_columns, n, 0)
+                pose_steps[6 * slot + a] -= gradient + x * pull[0] + y * pull[1] + z * pull[2]
+                diagonal[6 * slot + a] += _dot3(by_poses, n, a, by_poses, n, a)
+                for b in range(6):
+                    blocks[slot, slot, a, b] += _dot3(by_poses, n, a, by_poses, n, b)
+        for n in range(starts[i], starts[i + 1]):
+            for m in range(starts[i], starts[i + 1]):
+                if 0 <= slots[m] <= slots[n]:
+                    block = blocks[slots[n], slots[m]]
+                    for a in range(6):
+                        for b in range(6):
+                            block[a, b] -= _dot3(couplings, n, a, couplings, m, b)
+
+    reduced = np.empty((6 * free, 6 * free))
+    for a in range(6 * free):
+        for b in range(a + 1):
+            reduced[a, b] = blocks[a // 6, b // 6, a % 6, b % 6]
+        reduced[a, a] += damping * diagonal[a] + 1e-9
+    if not factorise(reduced):
+        return np.zeros(6 * free), np.zeros((count, 3))
+    substitute(reduced, pose_steps)
+
+    for i in range(count):
+        for n in range(starts[i], starts[i + 1]):
+            if slots[n] >= 0:
+                for r in range(3):
+                    change = 0.0
+                    for a in range(6):
+                        change += by_poses[n, r, a] * pose_steps[6 * slots[n] + a]
+                    for a in range(3):
+                        point_steps[i, a] -= by_points[n, r, a] * change
+        substitute(factors[i], point_steps[i])
+    return pose_steps, point_steps

@@ -1,0 +1,1 @@
+"""Reading sequences, calibrations and trajectories, and writing results."""

@@ -1,0 +1,102 @@
+"""Text files of numbers, as people really save them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sandslam.arrays import Mask, Matrix
+from sandslam.errors import InputError
+
+SMALL_FILE_MB = 1
+"""The limit for calibrations and settings."""
+TABLE_MB = 512
+"""The limit for trajectories and times: some three million poses."""
+
+
+def read_bytes(path: Path, limit_mb: int) -> bytes:
+    try:
+        if (size := path.stat().st_size) > limit_mb * 2**20:
+            raise InputError(f"{path}: {size / 2**20:.1f} MB is past the limit of {limit_mb} MB for such a file")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from error
+
+
+def read_text(path: Path, limit_mb: int) -> str:
+    try:
+        return read_bytes(path, limit_mb).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text (byte {error.start}): save it as UTF-8") from error
+
+
+def content_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line's number and what it holds before any `#` comment. Lines with nothing, or only empty cells, go."""
+    for number, line in enumerate(text.splitlines(), start=1):
+        if content := line.partition("#")[0].strip().rstrip(",; \t"):
+            yield number, content
+
+
+def parse_numbers(text: str, place: str) -> list[float]:
+    """One kind of separator counts for a whole line, so that a decimal comma is refused rather than split."""
+    numbers = []
+    for field in text.split(";" if ";" in text else "," if "," in text else None):
+        try:
+            numbers.append(float(field.strip().strip('"')))
+        except ValueError:
+            hint = ": write decimals with a point" if "," in text and text.count(",") >= len(text.split()) > 1 else ""
+            raise InputError(f"{place}: {field.strip()[:40]!r} is not a number{hint}") from None
+    return numbers
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    rows: Matrix
+    line_numbers: list[int]
+    header: str
+    """All that stands above the first row."""
+    has_commas: bool
+
+    def require(self, good: Mask, fault: str) -> None:
+        """Refuse the table, naming its first row that is not good."""
+        if not good.all():
+            raise InputError(f"{self.path}, line {self.line_numbers[np.argmin(good)]}: {fault}")
+
+    def require_ordered(self, what: str) -> None:
+        """The first column must rise throughout, or fall throughout as in a reversed run."""
+        steps = np.diff(self.rows[:, 0])
+        direction = -1.0 if np.sum(np.sign(steps)) < 0 else 1.0
+        self.require(np.r_[True, direction * steps > 0], f"the {what} is repeated or out of order")
+
+
+def read_table(path: Path) -> Table:
+    """Equally long rows of finite numbers, below any titles and column names."""
+    text = read_text(path, TABLE_MB)
+    rows: list[list[float]] = []
+    line_numbers: list[int] = []
+    has_commas = False
+    for number, line in content_lines(text):
+        if not rows and _is_heading(line):
+            continue
+        rows.append(parse_numbers(line, f"{path}, line {number}"))
+        line_numbers.append(number)
+        has_commas |= "," in line
+        if len(rows[-1]) != len(rows[0]):
+            raise InputError(
+                f"{path}, line {number}: {len(rows[-1])} numbers, where the rows above have {len(rows[0])}"
+            )
+    if not rows:
+        raise InputError(f"{path}: holds no rows of numbers")
+    header = "\n".join(text.splitlines()[: line_numbers[0] - 1])
+    table = Table(path, np.array(rows), line_numbers, header, has_commas)
+    table.require(np.isfinite(table.rows).all(axis=1), "holds NaN or infinity")
+    return table
+
+
+def _is_heading(line: str) -> bool:
+    """Mostly words. A damaged row of numbers must not pass for a heading: all later rows would shift."""
+    fields = line.replace(",", " ").replace(";", " ").replace('"', " ").lower().split()
+    numeric = [field[0] in "+-.0123456789" or field in ("nan", "inf") for field in fields]
+    return not any(numeric[:1]) and sum(numeric) <= 4

@@ -1,0 +1,1 @@
+"""Keyframes, points and their upkeep."""

@@ -1,0 +1,115 @@
+"""The map: keyframes, and points in growable arrays. There is no Python object per point."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sandslam.arrays import Array, Descriptors, Indices, Mask, Matrices, Matrix, Patches
+from sandslam.geometry import se3
+from sandslam.tracking.patches import STORED_SIDE
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What one keyframe sees."""
+
+    ids: Indices
+    measured: Matrix
+    weights: Matrix
+    """Both as in a `BundleProblem`."""
+
+    def where(self, keep: Mask) -> Self:
+        return replace(self, ids=self.ids[keep], measured=self.measured[keep], weights=self.weights[keep])
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in ("ids", "measured", "weights")))
+
+
+@dataclass(frozen=True)
+class NewPoints:
+    """N rows for the map's arrays of the same names."""
+
+    position: Matrix
+    slope: Matrix
+    patch: Patches
+    descriptor: Descriptors
+
+
+class Map:
+    """A point is stored in the frame of its anchor, the keyframe that created it, and so moves with it.
+
+    Its id is its row in the arrays below. The rows of points that no keyframe sees any more are used again.
+    """
+
+    def __init__(self) -> None:
+        self.observations: list[Observations] = []
+        self._world_from_keyframe: Matrices = np.empty((0, 4, 4))
+        self.anchor: Indices = np.empty(0, np.int64)
+        self.position: Matrix = np.empty((0, 3))
+        self.slope: Array = np.empty((0, 2), np.float32)
+        """The change in disparity per column and per row of the patch, over the disparity: the surface's slant."""
+        self.patch: Patches = np.empty((0, STORED_SIDE, STORED_SIDE), np.uint8)
+        self.descriptor: Descriptors = np.empty((0, 0))
+        self.views: Array = np.empty(0, np.int32)
+        """How many keyframes see the point."""
+        self.retired: Mask = np.empty(0, bool)
+        """Retired points still take part in adjustment, but are no longer tracked."""
+        self._free: Indices = np.empty(0, np.int64)
+        self._rows_used = 0
+
+    @property
+    def keyframe_count(self) -> int:
+        return len(self.observations)
+
+    @property
+    def world_from_keyframe(self) -> Matrices:
+        return self._world_from_keyframe[: self.keyframe_count]
+
+    def add_keyframe(self, world_from_camera: Matrix, observations: Observations) -> None:
+        self._world_from_keyframe = _with_room(self._world_from_keyframe, self.keyframe_count + 1)
+        self._world_from_keyframe[self.keyframe_count] = world_from_camera
+        self.observations.append(observations)
+        self.views[observations.ids] += 1
+
+    def add_points(self, points: NewPoints) -> Indices:
+        """Create points anchored in the keyframe that will be added next, and return their ids."""
+        if self._rows_used == 0:
+            self.descriptor = points.descriptor[:0]
+        count = len(points.position)
+        reused, self._free = self._free[:count], self._free[count:]
+        ids = np.concatenate([reused, self._rows_used + np.arange(count - len(reused))])
+        self._rows_used += len(ids) - len(reused)
+        for name, values in (vars(points) | {"anchor": self.keyframe_count, "views": 0, "retired": False}).items():
+            setattr(self, name, _with_room(getattr(self, name), self._rows_used))
+            getattr(self, name)[ids] = values
+        return ids
+
+    def drop_observations(self, keyframe: int, drop: Mask) -> None:
+        ids = self.observations[keyframe].ids[drop]
+        self.observations[keyframe] = self.observations[keyframe].where(~drop)
+        self.views[ids] -= 1
+        self._free = np.concatenate([self._free, ids[self.views[ids] == 0]])
+
+    def world_positions(self, ids: Indices) -> Matrix:
+        return se3.transform(self._world_from_keyframe[self.anchor[ids]], self.position[ids])
+
+    def cloud(self, world_from_keyframe: Matrices, farthest_m: float) -> tuple[Matrix, Array]:
+        """Positions and brightness of the points that several keyframes see, with their anchors at these poses."""
+        ids = np.flatnonzero((self.views > 1) & (self.position[:, 2] < farthest_m))
+        positions = se3.transform(world_from_keyframe[self.anchor[ids]], self.position[ids])
+        return positions, self.patch[ids, STORED_SIDE // 2, STORED_SIDE // 2]
+
+    def move_points(self, ids: Indices, world_positions: Matrix) -> None:
+        anchors = self._world_from_keyframe[self.anchor[ids]]
+        self.position[ids] = np.einsum("nji,nj->ni", anchors[:, :3, :3], world_positions - anchors[:, :3, 3])
+
+
+def _with_room(array: Array, rows: int) -> Array:
+    """The array, or a longer copy. Untouched zeros take no memory, so doubling wastes none."""
+    if rows <= len(array):
+        return array
+    longer = np.zeros((2 * rows, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -1,0 +1,97 @@
+"""Local bundle adjustment: a snapshot of the newest keyframes, solved apart from the map and merged back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sandslam.arrays import Indices, Matrices, Matrix, Vector
+from sandslam.geometry import se3
+from sandslam.geometry.bundle import BundleAdjuster, BundleProblem
+from sandslam.geometry.camera import StereoCamera
+from sandslam.geometry.schur import SchurSystem
+from sandslam.mapping.map import Map, Observations
+from sandslam.mapping.offset import OffsetReading, read_offset
+from sandslam.settings import AdjustmentSettings
+
+
+@dataclass(frozen=True)
+class Window:
+    problem: BundleProblem
+    first_keyframe: int
+    ids: Indices
+    """(P,) the map's id for each of the problem's points"""
+    rows: Indices
+    """(N,) where each of the problem's observations stands among all those of the window's keyframes"""
+
+
+@dataclass(frozen=True)
+class Solution:
+    window: Window
+    camera_from_world: Matrices
+    points: Matrix
+    errors: Vector
+    """(N,) in standard deviations"""
+    offset: OffsetReading
+
+
+def snapshot(
+    world: Map, camera: StereoCamera, segment_start: int, offset_px: float, settings: AdjustmentSettings
+) -> Window | None:
+    """The problem around the newest keyframe, or None if nothing links it to the ones before."""
+    first_free = max(world.keyframe_count - settings.window, segment_start + 1)
+    first = max(first_free - settings.window, segment_start)
+    parts = world.observations[first:]
+    seen = Observations.join(parts)
+    cameras = np.repeat(np.arange(len(parts)), [len(part.ids) for part in parts])
+
+    order = np.argsort(seen.ids * len(parts) + cameras)
+    ids, starts, views = np.unique(seen.ids[order], return_index=True, return_counts=True)
+    useful = (views > 1) & (cameras[order[starts + views - 1]] >= first_free - first)
+    if not useful.any():
+        return None
+    rows = order[np.repeat(useful, views)]
+    problem = BundleProblem(
+        camera,
+        se3.invert(world.world_from_keyframe[first:]),
+        np.arange(len(parts)) < first_free - first,
+        world.world_positions(ids[useful]),
+        cameras[rows],
+        np.repeat(np.arange(useful.sum()), views[useful]),
+        seen.measured[rows] + np.array([0.0, 0.0, offset_px]),
+        seen.weights[rows],
+        settings.loss_scale,
+    )
+    return Window(problem, first, ids[useful], rows)
+
+
+def solve(window: Window, adjuster: BundleAdjuster, iterations: int) -> Solution:
+    """Safe on any thread, since it does not touch the map."""
+    problem = window.problem
+    poses, points = (np.array(part, np.float64, order="C") for part in adjuster.adjust(problem, iterations))
+    solved = replace(problem, camera_from_world=poses, points=points)
+    system = SchurSystem(solved)
+    linear = system.linearise(system.start)
+    errors = np.linalg.norm(linear.errors, axis=1) / linear.roots
+    return Solution(window, poses, points, errors, read_offset(solved, system, linear))
+
+
+def move_keyframes(world_from_keyframe: Matrices, solution: Solution) -> None:
+    free = np.flatnonzero(~solution.window.problem.fixed)
+    world_from_keyframe[solution.window.first_keyframe + free] = se3.rigid(se3.invert(solution.camera_from_world[free]))
+
+
+def merge(world: Map, solution: Solution, outlier_sigmas: float) -> None:
+    """Write a solution into the map, which must have gained no keyframe since the snapshot, and drop its outliers."""
+    window = solution.window
+    move_keyframes(world.world_from_keyframe, solution)
+    world.move_points(window.ids, solution.points)
+
+    outliers = ~(solution.errors < outlier_sigmas)
+    world.retired[window.ids[window.problem.point_index[outliers]]] = True
+    wrong, start = window.rows[outliers], 0
+    for keyframe in range(window.first_keyframe, world.keyframe_count):
+        drop = np.zeros(len(world.observations[keyframe].ids), bool)
+        drop[wrong[(wrong >= start) & (wrong < start + len(drop))] - start] = True
+        start += len(drop)
+        if drop.any():
+            world.drop_observations(keyframe, drop)

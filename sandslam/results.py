@@ -1,0 +1,89 @@
+"""What tracking returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sandslam.arrays import Array, Indices, Matrices, Matrix, Vector
+from sandslam.settings import Settings
+
+
+class Status(StrEnum):
+    """How a pose was got."""
+
+    TRACKED = "tracked"
+    """Measured against the map, close to where the motion model expected it; or the frame that started the map."""
+    RECOVERED = "recovered"
+    """Measured against the map, after a wider search."""
+    LOST = "lost"
+    """Not measured: the motion model's guess."""
+
+
+@dataclass(frozen=True)
+class TrackResult:
+    """One frame, as it was first tracked."""
+
+    timestamp: float
+    status: Status
+    pose: Matrix
+    """(4, 4) camera to world. The world is the camera's frame at the start: x right, y down, z forward."""
+    odometry_pose: Matrix
+    """(4, 4) the frame-to-frame motions chained: it drifts more than `pose`, but never jumps when the map moves."""
+    covariance: Matrix
+    """(6, 6) of `pose` against the local map: translation (m), then rotation (rad), in the camera's frame."""
+    inliers: int
+    is_keyframe: bool
+
+
+@dataclass(frozen=True)
+class PointCloud:
+    positions: Matrix
+    """(N, 3) in the world"""
+    brightness: Array
+    """(N,) uint8"""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A whole sequence, or as much of it as was tracked."""
+
+    source: Path
+    settings: Settings
+    poses: Matrices
+    """(N, 4, 4) camera to world, after all optimisation"""
+    results: list[TrackResult]
+    frame_numbers: Indices
+    """(N,) as in the images' names"""
+    track_seconds: Vector
+    """(N,) what each frame took on the tracking thread"""
+    cloud: PointCloud
+    disparity_offset_px: float
+    input_frames: int
+    """More than N if the run stopped early."""
+    seconds: float
+    """From the first read to the last optimisation."""
+    cpu_seconds: float
+    peak_mb: int | None
+    """The whole process's; unknown on Windows."""
+    failure: BaseException | None = None
+    """What stopped the run early."""
+    metrics: dict[str, Any] | None = None
+    """The scores, where there is ground truth."""
+
+    @property
+    def timestamps(self) -> Vector:
+        return np.array([result.timestamp for result in self.results])
+
+    @property
+    def fps(self) -> float:
+        return len(self.results) / self.seconds
+
+    @property
+    def keyframes(self) -> int:
+        return sum(result.is_keyframe for result in self.results)
+
+    def count(self, status: Status) -> int:
+        return sum(result.status is status for result in self.results)

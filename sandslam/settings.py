@@ -1,0 +1,71 @@
+"""Every setting, its default and its meaning."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+Share = Annotated[float, Field(gt=0.0, lt=1.0)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class TrackingSettings(_Section):
+    search_radius_px: PositiveFloat = 16.0
+    """How far from its predicted place a point is looked for, at a focal length of 700 px."""
+    refine_radius_px: PositiveFloat = 3.0
+    """The same, once the pose is roughly known."""
+    chance_match: Share = 0.04
+    """Descriptors match if they are closer than this share of unrelated pairs."""
+    min_correlation: Share = 0.85
+    """How well an aligned patch must agree with the image."""
+    outlier_sigmas: PositiveFloat = 8.0
+    """A match further off than this many standard deviations is wrong."""
+    min_inliers: Annotated[int, Field(ge=6)] = 15
+    """A pose with less support is not believed."""
+
+
+class MappingSettings(_Section):
+    points_per_keyframe: Annotated[int, Field(ge=50)] = 700
+    """Roughly how many points a keyframe sees, old and new together."""
+    keyframe_overlap: Share = 0.75
+    """A frame becomes a keyframe when it tracks less than this share of the most points tracked since the last one."""
+    local_keyframes: PositiveInt = 2
+    """Frames are tracked against the points of this many newest keyframes."""
+    max_patch_scale: Annotated[float, Field(gt=1.0)] = 1.5
+    """A point that has grown or shrunk by this factor is replaced by a new one, with a fresh patch."""
+    nearest_baselines: PositiveFloat = 4.0
+    """Nothing closer than this many baselines is searched for in the right image."""
+
+
+class AdjustmentSettings(_Section):
+    window: PositiveInt = 6
+    """How many of the newest keyframes local bundle adjustment moves. As many again hold them in place."""
+    iterations: Annotated[int, Field(ge=0)] = 2
+    """Steps for each new keyframe; 0 turns adjustment off."""
+    loss_scale: PositiveFloat = 1.5
+    """The error, in standard deviations, at which an observation keeps half its weight."""
+
+
+class InputSettings(_Section):
+    frames: str = ":"
+    """The slice of the sequence to run on: A:B or A:B:STEP."""
+    calib: Path | None = None
+    """The calibration file, if it is not where KITTI puts it."""
+    truth: Path | None = None
+    """The ground truth, if it is not where KITTI puts it."""
+
+
+class Settings(_Section):
+    frontend: str = "orb"
+    """An installed frontend's name, or module:Class."""
+    frontend_options: dict[str, Any] = {}
+    """Keyword arguments for the frontend, such as `keypoints` for `orb`."""
+    backend: str = "schur"
+    """An installed bundle adjuster's name, or module:Class."""
+    tracking: TrackingSettings = TrackingSettings()
+    mapping: MappingSettings = MappingSettings()
+    adjustment: AdjustmentSettings = AdjustmentSettings()
+    input: InputSettings = InputSettings()

@@ -1,0 +1,1 @@
+"""From a frame and a local map to a pose."""

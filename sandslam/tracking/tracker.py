@@ -1,0 +1,145 @@
+"""Finding one frame's pose in the local map: descriptors associate, pixels measure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sandslam.arrays import Indices, Matrix, Vector
+from sandslam.geometry.camera import StereoCamera
+from sandslam.settings import TrackingSettings
+from sandslam.tracking import patches
+from sandslam.tracking.descriptors import match
+from sandslam.tracking.frame import PreparedFrame
+from sandslam.tracking.local_map import LocalMap, predict_warps, project
+from sandslam.tracking.pose import consensus_poses, fit_pose
+
+REFERENCE_FOCAL_PX = 700.0
+WIDE_SEARCH = 5.0
+NEARBY_RATIO, DISTANT_RATIO = 0.9, 0.8
+"""How far a match must beat the runner-up, in a small window and in a large one."""
+ROUGH_LOSS_SCALES = np.array([4.0, 2.0, 1.0, 0.7, 0.5, 0.5])
+FINE_LOSS_SCALES = np.array([6.0, 3.0, 2.0, 2.0, 2.0])
+WARP_LEEWAY = np.array([[0.1, 0.1, 10.0], [0.1, 0.1, 10.0]])
+CLEAR_LEAD = 1.1
+"""A pose from a wider search must have this many times the support to win."""
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """A pose and its N inliers."""
+
+    camera_from_world: Matrix
+    information: Matrix
+    """(6, 6) of a step (translation, rotation) in the camera's frame"""
+    points: Indices
+    """(N,) rows of the local map"""
+    keypoints: Indices
+    """(N,) rows of the frame"""
+    xy: Matrix
+    """(N, 2) where each point was measured"""
+    weights: Matrix
+    """(N, 3) as the first three of a `BundleProblem`'s"""
+    stretch: Vector
+    """(N,) the factor, at least 1, by which each point's patch has grown or shrunk"""
+    support: float
+    """The sum of their votes."""
+    as_predicted: bool
+    """Whether the motion model was enough."""
+
+
+class Tracker:
+    def __init__(self, camera: StereoCamera, settings: TrackingSettings) -> None:
+        self._camera, self._settings = camera, settings
+        self._pixel = camera.fx / REFERENCE_FOCAL_PX
+        self._tolerance_px = settings.refine_radius_px * max(self._pixel, 1.0)
+
+    def track(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix, enough: float) -> Tracked | None:
+        """The best-supported pose, or None. `predicted` is `camera_from_world` by the motion model.
+
+        The search widens until a pose has `enough` support.
+        """
+        if min(len(frame.xy), len(local.ids)) < self._settings.min_inliers:
+            return None
+        best = None
+        for attempt, rough in enumerate(self._rough_poses(frame, local, predicted)):
+            found = self._measure(frame, local, rough, as_predicted=attempt == 0)
+            if found and (best is None or found.support > CLEAR_LEAD * best.support):
+                best = found
+            if best and best.support >= enough:
+                break
+        return best
+
+    def _rough_poses(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix) -> Iterator[Matrix]:
+        """The ladder of recovery: near the prediction, far around it, and anywhere."""
+        radius_px = self._settings.search_radius_px * self._pixel
+        points, keypoints = self._associate(frame, local, predicted, radius_px, NEARBY_RATIO)
+        yield self._fit_keypoints(frame, local, predicted, points, keypoints)
+
+        wide = self._associate(frame, local, predicted, WIDE_SEARCH * radius_px, DISTANT_RATIO)
+        yield from self._consensus(frame, local, *wide)
+
+        anywhere = np.zeros((len(local.ids), 2))
+        matches = match(
+            anywhere, local.descriptors, frame.xy, frame.descriptors, np.inf, local.match_distance, DISTANT_RATIO
+        )
+        yield from self._consensus(frame, local, np.flatnonzero(matches >= 0), matches[matches >= 0])
+
+    def _associate(
+        self, frame: PreparedFrame, local: LocalMap, pose: Matrix, radius_px: float, max_ratio: float
+    ) -> tuple[Indices, Indices]:
+        """Rows of the local map, and the keypoints near their projections that they match."""
+        height, width = frame.left.shape
+        visible, xy = project(self._camera.intrinsics, pose, local.positions, width, height)
+        wanted = local.descriptors[visible]
+        matches = match(xy, wanted, frame.xy, frame.descriptors, radius_px, local.match_distance, max_ratio)
+        return visible[matches >= 0], matches[matches >= 0]
+
+    def _consensus(
+        self, frame: PreparedFrame, local: LocalMap, points: Indices, keypoints: Indices
+    ) -> Iterator[Matrix]:
+        positions, xy = local.positions[points], frame.xy[keypoints]
+        for pose in consensus_poses(self._camera, positions, xy, self._tolerance_px, self._settings.min_inliers):
+            yield self._fit_keypoints(frame, local, pose, points, keypoints)
+
+    def _fit_keypoints(
+        self, frame: PreparedFrame, local: LocalMap, guess: Matrix, points: Indices, keypoints: Indices
+    ) -> Matrix:
+        weights = np.tile(np.array([1.0, 0.0, 1.0]) / self._tolerance_px, (len(points), 1))
+        positions, xy, votes = local.positions[points], frame.xy[keypoints], local.votes[points]
+        return fit_pose(self._camera, guess, positions, xy, weights, votes, ROUGH_LOSS_SCALES).camera_from_world
+
+    def _measure(self, frame: PreparedFrame, local: LocalMap, rough: Matrix, as_predicted: bool) -> Tracked | None:
+        """Match again around a rough pose, refine each match to a fraction of a pixel, and fit the pose to those."""
+        points, keypoints = self._associate(frame, local, rough, self._tolerance_px, 1.0)
+        positions, xy = local.positions[points], frame.xy[keypoints]
+        warps = predict_warps(self._camera.intrinsics, rough, positions, local.tangents[points], xy)
+        aligned = patches.align(frame.left, local.patches[points], warps, WARP_LEEWAY)
+        sharp = np.flatnonzero(aligned.correlation >= self._settings.min_correlation)
+
+        xy, weights = aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp])
+        fit = fit_pose(self._camera, rough, positions[sharp], xy, weights, np.ones(len(sharp)), FINE_LOSS_SCALES)
+        agree = fit.errors < self._settings.outlier_sigmas
+        inliers = sharp[agree]
+        if len(inliers) < self._settings.min_inliers:
+            return None
+        lengths = np.linalg.norm(warps[inliers, :, :2], axis=1)
+        stretch = np.maximum(lengths, 1.0 / lengths).max(axis=1)
+        return Tracked(
+            fit.camera_from_world,
+            fit.information,
+            points[inliers],
+            keypoints[inliers],
+            xy[agree],
+            weights[agree],
+            stretch,
+            float(local.votes[points[inliers]].sum()),
+            as_predicted,
+        )
+
+
+def _whitening(covariance: Matrix) -> Matrix:
+    """(N, 3) covariances of alignments -> the upper triangular roots of their inverses."""
+    xx, xy, yy = covariance.T
+    first = np.sqrt(yy / (xx * yy - xy * xy))
+    return np.column_stack([first, -first * xy / yy, 1.0 / np.sqrt(yy)])
