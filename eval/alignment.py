@@ -1,0 +1,48 @@
+"""Moving an estimate onto its ground truth before absolute errors are taken."""
+
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from evo.core import geometry
+
+from sandslam.arrays import Matrices, Matrix
+from sandslam.errors import InputError
+from sandslam.geometry import se3
+
+Alignment: TypeAlias = Literal["none", "origin", "se3", "sim3"]
+
+STRAIGHT = 1e-4
+"""A path is straight if it has less than this share of its variance off its main axis: 1% in extent."""
+
+
+def align(estimate: Matrices, truth: Matrices, alignment: Alignment) -> tuple[Matrices, float, bool]:
+    """The moved estimate, the scale applied to it, and whether the path was too straight for its positions alone.
+
+    Positions on a line leave the roll about that line open. The positions' error hardly depends on it, but the
+    orientations' does, so there the orientations are rolled to fit best.
+    """
+    if alignment not in get_args(Alignment):
+        raise InputError(f"unknown alignment {alignment!r}: choose from {', '.join(get_args(Alignment))}")
+    if alignment == "none":
+        return estimate, 1.0, False
+    if alignment == "origin":
+        return truth[0] @ se3.invert(estimate[0]) @ estimate, 1.0, False
+
+    ours, theirs = (poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0) for poses in (estimate, truth))
+    if alignment == "sim3" and min(np.ptp(poses[:, :3, 3], axis=0).max() for poses in (estimate, truth)) < 1e-9:
+        raise InputError("a trajectory that never moves has no scale to align: use --align se3")
+    spreads = np.linalg.svd(theirs.T @ ours, compute_uv=False)
+    is_straight = bool(spreads[1] <= STRAIGHT * spreads[0])
+    orientations = np.mean(truth[:, :3, :3] @ estimate[:, :3, :3].mT, axis=0)
+
+    def guided(share: float) -> Matrix:
+        return se3.nearest_rotation(theirs.T @ ours + (share * spreads[0] + 1e-15) * orientations)
+
+    try:
+        rotation, _, scale = geometry.umeyama_alignment(ours.T, theirs.T, alignment == "sim3")
+    except geometry.GeometryException:
+        rotation = guided(1e-9)
+        scale = np.sum(theirs * (ours @ rotation.T)) / np.sum(ours * ours) if alignment == "sim3" else 1.0
+    positions = scale * ours @ rotation.T + truth[:, :3, 3].mean(axis=0)
+    turn = guided(50.0 * STRAIGHT) if is_straight else rotation
+    return se3.compose(turn @ estimate[:, :3, :3], positions), float(scale), is_straight

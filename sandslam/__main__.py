@@ -1,0 +1,3 @@
+from sandslam.cli import main
+
+main()

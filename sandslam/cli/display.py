@@ -1,0 +1,72 @@
+"""What the commands show in a terminal."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+ALIGNMENTS = {
+    "none": "not aligned",
+    "origin": "aligned at the origin",
+    "se3": "SE(3) aligned",
+    "sim3": "Sim(3) aligned",
+}
+
+Rows = list[tuple[str, str]]
+
+
+class _Speed(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(f"{task.speed or 0:.0f} frames/s")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """A callback that draws a bar with speed and time left. It appears with the first frame, in a terminal only."""
+    console = Console(stderr=True)
+    columns = BarColumn(), MofNCompleteColumn(), _Speed(), TimeRemainingColumn()
+    bar = Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
+    task = bar.add_task("tracking", start=False)
+
+    def advance(done: int, total: int) -> None:
+        if done == 1:
+            bar.start_task(task)
+            bar.start()
+        bar.update(task, completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        bar.stop()
+
+
+def print_rows(rows: Rows) -> None:
+    table = Table(show_header=False, box=None, pad_edge=False)
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in rows:
+        table.add_row(name, Text(value))  # a path's brackets are not markup
+    Console().print(table)
+
+
+def score_rows(scores: Mapping[str, Any]) -> Rows:
+    def pair(first: str, second: str, layout: str, too_short: str) -> str:
+        return f"none: {too_short}" if scores[first] is None else layout.format(scores[first], scores[second])
+
+    how = ALIGNMENTS[scores["alignment"]]
+    how += f", scale {scores['scale']:.4f}" if scores["alignment"] == "sim3" else ""
+    how += "; straight path, so rolled by orientation" if scores["straight_path"] else ""
+    unmatched = f" ({scores['unmatched_poses']} more have no ground truth)" if scores["unmatched_poses"] else ""
+    unit = scores["rpe_unit"].removesuffix("s" if scores["rpe_delta"] == 1 else "")
+    rpe, drift = f"{{:.4f}} m, {{:.4f}} deg (per {scores['rpe_delta']:g} {unit})", "{:.4f} %, {:.4f} deg/100 m"
+    return [
+        ("scored", f"{scores['poses']} poses over {scores['path_length_m']:.1f} m{unmatched}"),
+        ("APE RMSE", f"{scores['ape_rmse_m']:.3f} m, {scores['ape_rmse_deg']:.3f} deg ({how})"),
+        ("RPE RMSE", pair("rpe_rmse_m", "rpe_rmse_deg", rpe, "the path is shorter than the interval")),
+        ("drift, 100-800 m", pair("drift_percent", "drift_deg_per_100m", drift, "the path is under 100 m")),
+        ("drift, 20-40 m", pair("short_drift_percent", "short_drift_deg_per_100m", drift, "the path is under 20 m")),
+    ]

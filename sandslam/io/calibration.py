@@ -1,0 +1,69 @@
+"""KITTI's calibration files: odometry's calib.txt, with or without labels, and raw's calib_*.txt."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sandslam.arrays import Array
+from sandslam.errors import InputError
+from sandslam.geometry import se3
+from sandslam.geometry.camera import StereoCamera
+from sandslam.io.text import SMALL_FILE_MB, content_lines, parse_numbers, read_text
+
+
+class KittiCalibration:
+    """Lines of `name: numbers`. Lines with no name are P0, P1 and so on."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines: dict[str, list[tuple[int, str]]] = {}
+        unnamed = 0
+        for number, line in content_lines(read_text(path, SMALL_FILE_MB)):
+            name, colon, numbers = line.partition(":")
+            if not colon and line[0] in "+-.0123456789":
+                name, numbers, unnamed = f"P{unnamed}", line, unnamed + 1
+            self._lines.setdefault(name.strip(), []).append((number, numbers.strip(" \t,;")))
+
+    def matrix(self, name: str, *shape: int) -> Array:
+        if name not in self._lines:
+            raise InputError(f"{self.path}: has no line '{name}: ...'")
+        (number, text), *others = self._lines[name]
+        place = f"{self.path}, line {number}"
+        if any(other != text for _, other in others):
+            raise InputError(f"{place}: {name} is given again, differently, further down")
+        numbers = np.array(parse_numbers(text, place))
+        if len(numbers) != np.prod(shape):
+            raise InputError(f"{place}: {name} has {len(numbers)} numbers instead of {np.prod(shape)}")
+        if not np.isfinite(numbers).all():
+            raise InputError(f"{place}: {name} holds NaN or infinity")
+        return numbers.reshape(shape)
+
+    def rigid_motion(self) -> Array:
+        """(4, 4) from the lines R and T."""
+        return se3.compose(self.matrix("R", 3, 3), self.matrix("T", 3))
+
+    def stereo_camera(self, left_camera: int) -> StereoCamera:
+        """Camera 0 with 1, or 2 with 3. Either way, the rig's frame is camera 0."""
+        is_raw = any(name.startswith("P_rect_") for name in self._lines)
+        names = [f"P_rect_0{camera}" if is_raw else f"P{camera}" for camera in (left_camera, left_camera + 1)]
+        left, right = (self.matrix(name, 3, 4) for name in names)
+        (fx, _, cx), (_, fy, cy) = left[:2, :3]
+        pinhole = np.array([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
+        if min(fx, fy) <= 0.0 or not np.allclose(left[:, :3], pinhole, atol=1e-4):
+            raise InputError(f"{self.path}: {names[0]} is not a projection 'fx 0 cx tx 0 fy cy ty 0 0 1 tz'")
+        if not np.allclose(right[:, :3], pinhole, atol=1e-2):
+            raise InputError(
+                f"{self.path}: {' and '.join(names)} differ in focal length or centre: not a rectified pair"
+            )
+        rig_from_left = se3.compose(np.eye(3), -np.linalg.solve(pinhole, left[:, 3]) + 0.0)
+        try:
+            return StereoCamera(*map(float, (fx, fy, cx, cy, (left[0, 3] - right[0, 3]) / fx)), rig_from_left)
+        except InputError as error:
+            raise InputError(f"{self.path}: {' and '.join(names)}: {error}") from error
+
+    def image_size(self, camera: int) -> tuple[int, int] | None:
+        """Width and height, which only raw calibrations state."""
+        if (name := f"S_rect_0{camera}") not in self._lines:
+            return None
+        width, height = self.matrix(name, 2)
+        return round(width), round(height)

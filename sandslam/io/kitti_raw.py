@@ -1,0 +1,53 @@
+"""What only KITTI's raw drives have: dates for timestamps, and OXTS for ground truth."""
+
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from sandslam.arrays import Vector
+from sandslam.errors import InputError
+from sandslam.geometry import se3
+from sandslam.io.calibration import KittiCalibration
+from sandslam.io.text import TABLE_MB, Table, content_lines, read_table, read_text
+from sandslam.io.trajectory import Trajectory
+
+
+def read_timestamps(path: Path) -> Vector:
+    """Seconds since the file's first line."""
+    dates: dict[int, datetime] = {}
+    for number, line in content_lines(read_text(path, TABLE_MB)):
+        try:
+            dates[number] = datetime.fromisoformat(" ".join(line.split())).replace(tzinfo=None)
+        except ValueError:
+            raise InputError(f"{path}, line {number}: expected a time such as 2011-09-26 13:04:32.351950336") from None
+    if not dates:
+        raise InputError(f"{path}: holds no times")
+    first = next(iter(dates.values()))
+    seconds = np.array([(date - first).total_seconds() for date in dates.values()])
+    Table(path, seconds[:, None], list(dates), header="", has_commas=False).require_ordered("time")
+    return seconds
+
+
+def oxts_truth(drive: Path, cameras: KittiCalibration) -> Trajectory | None:
+    """The GPS/IMU's poses, moved to rectified camera 0 and counted from the first; None if the drive has none."""
+    files = sorted(file for file in (drive / "oxts" / "data").glob("*.txt") if file.stem.isdecimal())
+    if not files:
+        return None
+    from pykitti import utils  # it imports pandas, which would hold up the first frame
+
+    packets = []
+    for file in files:
+        rows = read_table(file).rows
+        if rows.shape != (1, len(utils.OxtsPacket._fields)) or abs(rows[0, 0]) >= 90.0:
+            raise InputError(f"{file}: expected one row of {len(utils.OxtsPacket._fields)} numbers, latitude first")
+        packets.append(utils.OxtsPacket(*rows[0]))
+    mercator_scale = np.cos(np.radians(packets[0].lat))
+    earth_from_imu = np.array([se3.compose(*utils.pose_from_oxts_packet(packet, mercator_scale)) for packet in packets])
+
+    camera_from_imu = se3.compose(cameras.matrix("R_rect_00", 3, 3), np.zeros(3))
+    for name in ("calib_velo_to_cam.txt", "calib_imu_to_velo.txt"):
+        camera_from_imu = camera_from_imu @ KittiCalibration(cameras.path.with_name(name)).rigid_motion()
+    earth_from_camera = earth_from_imu @ se3.invert(se3.rigid(camera_from_imu))
+    numbers = np.array([int(file.stem) for file in files])
+    return Trajectory(se3.invert(earth_from_camera[0]) @ earth_from_camera, None, numbers, str(drive / "oxts"))

@@ -1,0 +1,123 @@
+"""The folder that a run leaves behind."""
+
+import csv
+import io
+import json
+import platform
+import tempfile
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from sandslam.errors import InputError, one_line
+from sandslam.io.config import to_yaml
+from sandslam.io.trajectory import kitti_text, tum_text
+from sandslam.results import PointCloud, Run, Status
+
+FORMAT_VERSION = 1
+SUMMARY = "run.json"
+FILES = (
+    SUMMARY,
+    "trajectory.txt",
+    "trajectory.tum",
+    "frames.csv",
+    "config.yaml",
+    "map.ply",
+    "trajectory.png",
+    "metrics.json",
+)
+LIBRARIES = ("sandslam", "numpy", "numba", "opencv-python-headless", "evo")
+POSE_COLUMNS = ("r11", "r12", "r13", "x", "r21", "r22", "r23", "y", "r31", "r32", "r33", "z")
+
+
+def claim(folder: Path, overwrite: bool) -> None:
+    """Make sure, before any work is done, that results can be written there and that none would be lost."""
+    if not overwrite and (earlier := next((name for name in FILES if (folder / name).exists()), None)):
+        raise InputError(f"{folder / earlier}: exists already: choose another --out, or pass --overwrite")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "is a file" if isinstance(error, FileExistsError) else (error.strerror or str(error)).lower()
+        raise InputError(f"{folder}: cannot be the output folder: {cause}") from error
+
+
+def write(folder: Path, run: Run, picture: bytes | None) -> None:
+    """Write every file aside, then move them in, so that a full disk leaves an earlier run whole.
+
+    run.json goes first and comes last: a folder without it was cut off part-way.
+    """
+    files = {
+        "trajectory.txt": kitti_text(run.poses).encode(),
+        "trajectory.tum": tum_text(run.poses, run.timestamps).encode(),
+        "frames.csv": _frames_csv(run).encode(),
+        "config.yaml": to_yaml(run.settings).encode(),
+        "map.ply": _ply(run.cloud),
+        "trajectory.png": picture,
+        "metrics.json": run.metrics and _json(run.metrics),
+        SUMMARY: _json(_summary(run)),
+    }
+    try:
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
+            written = [name for name, data in files.items() if data and Path(aside, name).write_bytes(data)]
+            for name in FILES:
+                (folder / name).unlink(missing_ok=True)
+            for name in written:
+                Path(aside, name).replace(folder / name)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: the results cannot be written: {(error.strerror or str(error)).lower()}"
+        ) from error
+
+
+def _summary(run: Run) -> dict[str, object]:
+    frames = len(run.results)
+    return {
+        "format_version": FORMAT_VERSION,
+        "input": str(run.source),
+        "complete": run.failure is None,
+        "stopped_by": run.failure and one_line(run.failure),
+        "frames": frames,
+        "input_frames": run.input_frames,
+        "lost_frames": run.count(Status.LOST),
+        "recovered_frames": run.count(Status.RECOVERED),
+        "keyframes": run.keyframes,
+        "loops": 0,
+        "points": len(run.cloud.positions),
+        "disparity_offset_px": round(run.disparity_offset_px, 3),
+        "seconds": round(run.seconds, 3),
+        "fps": round(run.fps, 1),
+        "cpu_ms_per_frame": round(1000.0 * run.cpu_seconds / frames, 2),
+        "peak_mb": run.peak_mb,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+    }
+
+
+def _json(values: Mapping[str, object]) -> bytes:
+    return (json.dumps(values, indent=2, allow_nan=False) + "\n").encode()
+
+
+def _frames_csv(run: Run) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["frame", "timestamp", "status", "inliers", "keyframe", "time_ms", *POSE_COLUMNS])
+    for number, seconds, result in zip(run.frame_numbers, run.track_seconds, run.results, strict=True):
+        facts = [number, f"{result.timestamp:.6f}", result.status, result.inliers, int(result.is_keyframe)]
+        writer.writerow([*facts, f"{1000.0 * seconds:.2f}", *(f"{value:.9g}" for value in result.pose[:3].flat)])
+    return text.getvalue()
+
+
+def _ply(cloud: PointCloud) -> bytes:
+    vertices = np.empty(len(cloud.positions), [("position", "<f4", 3), ("colour", "u1", 3)])
+    vertices["position"], vertices["colour"] = cloud.positions, cloud.brightness[:, None]
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(vertices)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
+        "end_header\n",
+    ]
+    return "\n".join(header).encode() + vertices.tobytes()
