@@ -17,8 +17,8 @@ class Orb:
     thread_safe = True
 
     def __init__(self, keypoints: int = 1500) -> None:
-        if not isinstance(keypoints, int) or keypoints < 1:
-            raise ValueError(f"keypoints must be a positive whole number, not {keypoints!r}")
+        if not isinstance(keypoints, int) or not 1 <= keypoints <= 100_000:
+            raise ValueError(f"keypoints must be a whole number from 1 to 100,000, not {keypoints!r}")
         self.keypoints = keypoints
 
     def extract(self, image: Array) -> Features:
@@ -26,5 +26,5 @@ class Orb:
         if len(xy) == 0:
             return Features(xy, np.empty((0, 32), np.uint8))
         orb = cv2.ORB.create(nlevels=1, edgeThreshold=0)  # with no threshold, no keypoint is dropped at the border
-        _, descriptors = orb.compute(image, cv2.KeyPoint.convert(xy))
+        _, descriptors = orb.compute(image, cv2.KeyPoint.convert(xy))  # type: ignore[call-overload]
         return Features(xy, descriptors)

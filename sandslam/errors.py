@@ -9,3 +9,8 @@ def one_line(error: BaseException) -> str:
     """An exception's message, with any notes that were added on its way up."""
     message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or type(error).__name__
     return ". ".join(" ".join(part.splitlines()) for part in [message, *getattr(error, "__notes__", [])])
+
+
+def cause_of(error: OSError) -> str:
+    """Such as "permission denied", without the number and the path."""
+    return (error.strerror or str(error)).lower()

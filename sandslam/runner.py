@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sandslam import plugins
+from sandslam.arrays import Matrices
 from sandslam.errors import InputError
 from sandslam.features import Frontend
 from sandslam.geometry import se3
@@ -14,7 +15,7 @@ from sandslam.io.config import Config, load_settings
 from sandslam.io.kitti import open_sequence
 from sandslam.io.sequence import Sequence, parse_slice
 from sandslam.io.trajectory import Trajectory
-from sandslam.results import Run
+from sandslam.results import Run, Status
 from sandslam.threads import thread_count
 
 
@@ -58,35 +59,41 @@ def run(
 
     slam = Slam(sequence.camera, frontend, backend, config=settings, threads=threads)
     result = track_sequence(slam, sequence, threads, progress)
-    picture = None
-    try:
-        if result.results:
-            result, picture = _scored(result, sequence, draw=out is not None)
-    except (Exception, KeyboardInterrupt) as error:
-        if result.failure is None:
-            raise
-        result.failure.add_note(f"Scoring failed too: {error}")
-    finally:  # whatever is wrong with the ground truth, the poses are kept
-        if out is not None and result.results:
-            run_folder.write(Path(out), result, picture)
-    if result.failure:
-        if out is not None and result.results:
-            result.failure.add_note(f"The first {len(result.results)} poses are in {out}, marked incomplete.")
+    if not result.results:
+        assert result.failure is not None
         raise result.failure
+    problem = result.failure or _nothing_tracked(result)
+
+    true_poses = None
+    try:
+        result, true_poses = _scored(result, sequence)
+    except (Exception, KeyboardInterrupt) as error:  # whatever is wrong with the ground truth, the poses are kept
+        problem = problem or error
+    if out is not None:
+        from sandslam.eval.plots import top_view_png
+
+        run_folder.write(Path(out), result, top_view_png({"sandslam": result.poses}, true_poses), overwrite)
+        if result.failure:
+            result.failure.add_note(f"The first {len(result.poses)} poses are in {out}, marked incomplete.")
+        elif problem:
+            problem.add_note(f"The poses are in {out}.")
+    if problem:
+        raise problem
     return result
 
 
-def _scored(result: Run, sequence: Sequence, draw: bool) -> tuple[Run, bytes | None]:
-    from sandslam.eval import association, metrics
+def _nothing_tracked(result: Run) -> InputError | None:
+    if any(each.inliers for each in result.results) or result.count(Status.LOST) == 0:
+        return None
+    return InputError(f"{result.source}: no frame could be tracked: are these rectified left and right images?")
 
-    estimate, truth = Trajectory(result.poses, result.timestamps, result.frame_numbers, "the run"), sequence.truth()
-    if truth is not None and len(estimate) > 1:
-        result = replace(result, metrics=metrics.evaluate(estimate, truth))
-    if not draw:
+
+def _scored(result: Run, sequence: Sequence) -> tuple[Run, Matrices | None]:
+    """The run with its scores, and the true poses of its frames, moved to start where it does."""
+    if len(result.poses) < 2 or (truth := sequence.truth()) is None:
         return result, None
-    from sandslam.eval.plots import top_view_png
+    from sandslam.eval import association, evaluate
 
-    if truth is None or result.metrics is None:
-        return result, top_view_png({"sandslam": result.poses})
-    matched, true = association.associate(estimate, truth)
-    return result, top_view_png({"sandslam": result.poses}, matched[0] @ se3.invert(true[0]) @ true)
+    estimate = Trajectory(result.poses, result.timestamps, result.frame_numbers, "the run")
+    ours, theirs = association.associate(estimate, truth)
+    return replace(result, metrics=evaluate(estimate, truth)), ours[0] @ se3.invert(theirs[0]) @ theirs

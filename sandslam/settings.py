@@ -28,7 +28,7 @@ class TrackingSettings(_Section):
 
 
 class MappingSettings(_Section):
-    points_per_keyframe: Annotated[int, Field(ge=50)] = 700
+    points_per_keyframe: Annotated[int, Field(ge=50, le=100_000)] = 700
     """Roughly how many points a keyframe sees, old and new together."""
     keyframe_overlap: Share = 0.75
     """A frame becomes a keyframe when it tracks less than this share of the most points tracked since the last one."""
@@ -36,14 +36,14 @@ class MappingSettings(_Section):
     """Frames are tracked against the points of this many newest keyframes."""
     max_patch_scale: Annotated[float, Field(gt=1.0)] = 1.5
     """A point that has grown or shrunk by this factor is replaced by a new one, with a fresh patch."""
-    nearest_baselines: PositiveFloat = 4.0
+    nearest_baselines: Annotated[float, Field(ge=0.1)] = 4.0
     """Nothing closer than this many baselines is searched for in the right image."""
 
 
 class AdjustmentSettings(_Section):
-    window: PositiveInt = 6
+    window: Annotated[int, Field(ge=1, le=100)] = 6
     """How many of the newest keyframes local bundle adjustment moves. As many again hold them in place."""
-    iterations: Annotated[int, Field(ge=0)] = 2
+    iterations: Annotated[int, Field(ge=0, le=1000)] = 2
     """Steps for each new keyframe; 0 turns adjustment off."""
     loss_scale: PositiveFloat = 1.5
     """The error, in standard deviations, at which an observation keeps half its weight."""

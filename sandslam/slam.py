@@ -15,7 +15,7 @@ from sandslam.io.config import Config, load_settings
 from sandslam.mapping.mapper import Mapper
 from sandslam.results import PointCloud, Status, TrackResult
 from sandslam.threads import thread_count
-from sandslam.tracking.frame import PreparedFrame, prepare_frame
+from sandslam.tracking.frame import PreparedFrame, Sameness, prepare_frame
 from sandslam.tracking.history import History
 from sandslam.tracking.motion import MotionModel
 from sandslam.tracking.tracker import Tracker
@@ -47,6 +47,7 @@ class Slam:
         pool = ThreadPoolExecutor(1, "sandslam-mapper") if thread_count(threads) > 1 else None
         self._mapper = Mapper(camera, settings, plugins.backend(backend or settings.backend), pool)
         self._tracker, self._motion, self._history = Tracker(camera, settings.tracking), MotionModel(), History()
+        self._sameness = Sameness(self.frontend)
         self._keyframe_from_last = self._odometry_from_last = np.eye(4)  # of the last frame that was measured
         self._enough_support, self._was_lost = math.inf, False
 
@@ -61,6 +62,7 @@ class Slam:
     def track_prepared(self, frame: PreparedFrame, timestamp: float) -> TrackResult:
         """The second half of `track`."""
         mapper, motion = self._mapper, self._motion
+        self._sameness.check(frame)
         world_from_last = mapper.world_from_keyframe @ self._keyframe_from_last
         last_from_camera = motion.predict(timestamp)
         predicted = se3.invert(world_from_last @ last_from_camera)

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from sandslam.errors import InputError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MOST_THREADS = 8
 """By default. More would only wait for the tracker."""

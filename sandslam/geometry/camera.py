@@ -49,10 +49,10 @@ class StereoCamera:
 
     def for_rig(self, poses: Array) -> Array:
         """(..., 4, 4) poses of the left camera, from where it started -> the same for the rig."""
-        return self.rig_from_left @ poses @ self._left_from_rig
+        return np.asarray(self.rig_from_left @ poses @ self._left_from_rig)
 
     def covariance_for_rig(self, covariance: Matrix) -> Matrix:
-        return self._rig_adjoint @ covariance @ self._rig_adjoint.T
+        return np.asarray(self._rig_adjoint @ covariance @ self._rig_adjoint.T)
 
     @cached_property
     def _left_from_rig(self) -> Matrix:

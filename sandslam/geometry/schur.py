@@ -82,7 +82,7 @@ class SchurSystem:
         """The damped Gauss-Newton step: (K, 6) for the poses and (P, 3) for the points. Zero if there is none."""
         slots = np.where(fixed, -1, np.cumsum(~fixed) - 1)[self._problem.camera_index]
         free_steps, point_steps = _solve(
-            linear.errors, linear.by_poses, linear.by_points, slots, self._starts, np.count_nonzero(~fixed), damping
+            linear.errors, linear.by_poses, linear.by_points, slots, self._starts, int(np.sum(~fixed)), damping
         )
         pose_steps = np.zeros((len(fixed), 6))
         pose_steps[~fixed] = free_steps.reshape(-1, 6)
@@ -91,7 +91,7 @@ class SchurSystem:
 
 def _swap_depth(points: Matrix) -> Matrix:
     """(x, y, z) <-> (x/z, y/z, 1/z): the map is its own inverse."""
-    return np.column_stack([points[:, :2], np.ones(len(points))]) / points[:, 2:]
+    return np.column_stack([points[:, :2] / points[:, 2:], 1.0 / points[:, 2]])
 
 
 @helper

@@ -47,7 +47,7 @@ class KittiCalibration:
         is_raw = any(name.startswith("P_rect_") for name in self._lines)
         names = [f"P_rect_0{camera}" if is_raw else f"P{camera}" for camera in (left_camera, left_camera + 1)]
         left, right = (self.matrix(name, 3, 4) for name in names)
-        (fx, _, cx), (_, fy, cy) = left[:2, :3]
+        (fx, _, cx), (_, fy, cy) = left[:2, :3].tolist()
         pinhole = np.array([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
         if min(fx, fy) <= 0.0 or not np.allclose(left[:, :3], pinhole, atol=1e-4):
             raise InputError(f"{self.path}: {names[0]} is not a projection 'fx 0 cx tx 0 fy cy ty 0 0 1 tz'")
@@ -55,9 +55,9 @@ class KittiCalibration:
             raise InputError(
                 f"{self.path}: {' and '.join(names)} differ in focal length or centre: not a rectified pair"
             )
-        rig_from_left = se3.compose(np.eye(3), -np.linalg.solve(pinhole, left[:, 3]) + 0.0)
+        rig_from_left = se3.compose(np.eye(3), -np.linalg.solve(pinhole, left[:, 3]))
         try:
-            return StereoCamera(*map(float, (fx, fy, cx, cy, (left[0, 3] - right[0, 3]) / fx)), rig_from_left)
+            return StereoCamera(fx, fy, cx, cy, float(left[0, 3] - right[0, 3]) / fx, rig_from_left)
         except InputError as error:
             raise InputError(f"{self.path}: {' and '.join(names)}: {error}") from error
 

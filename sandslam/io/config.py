@@ -1,13 +1,15 @@
 """Settings from presets, YAML files and overrides."""
 
 import difflib
+import io
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import yaml
 from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from sandslam.errors import InputError
 from sandslam.io.text import SMALL_FILE_MB, read_text
@@ -44,7 +46,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
 
 
 def to_yaml(settings: Settings) -> str:
-    return yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    text = io.StringIO()
+    YAML().dump(settings.model_dump(mode="json"), text)
+    return text.getvalue()
 
 
 def dotted_names(values: Mapping[str, Any]) -> list[str]:
@@ -57,12 +61,13 @@ def dotted_names(values: Mapping[str, Any]) -> list[str]:
 
 
 def _parse_yaml(text: str, place: str) -> Any:
+    """As YAML 1.2, where 10:20 is text and 1e-3 a number, and a key given twice is an error."""
     try:
-        return yaml.safe_load(text)
-    except yaml.MarkedYAMLError as error:
+        return YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{place}{line}: not valid YAML: {error.problem}") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{place}{line}: not valid YAML: {str(error.problem)[:80]}") from error
+    except (YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{place}: not valid YAML: {str(error).splitlines()[0]}") from error
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sandslam.errors import InputError, one_line
+from sandslam.errors import InputError, cause_of, one_line
 from sandslam.io.config import to_yaml
 from sandslam.io.trajectory import kitti_text, tum_text
 from sandslam.results import PointCloud, Run, Status
@@ -34,17 +34,17 @@ POSE_COLUMNS = ("r11", "r12", "r13", "x", "r21", "r22", "r23", "y", "r31", "r32"
 
 def claim(folder: Path, overwrite: bool) -> None:
     """Make sure, before any work is done, that results can be written there and that none would be lost."""
-    if not overwrite and (earlier := next((name for name in FILES if (folder / name).exists()), None)):
-        raise InputError(f"{folder / earlier}: exists already: choose another --out, or pass --overwrite")
+    if not overwrite and (earlier := _earlier(folder)):
+        raise InputError(f"{earlier}: exists already: choose another --out, or pass --overwrite")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        cause = "is a file" if isinstance(error, FileExistsError) else (error.strerror or str(error)).lower()
+        cause = "is a file" if isinstance(error, FileExistsError) else cause_of(error)
         raise InputError(f"{folder}: cannot be the output folder: {cause}") from error
 
 
-def write(folder: Path, run: Run, picture: bytes | None) -> None:
+def write(folder: Path, run: Run, picture: bytes, overwrite: bool) -> None:
     """Write every file aside, then move them in, so that a full disk leaves an earlier run whole.
 
     run.json goes first and comes last: a folder without it was cut off part-way.
@@ -56,20 +56,27 @@ def write(folder: Path, run: Run, picture: bytes | None) -> None:
         "config.yaml": to_yaml(run.settings).encode(),
         "map.ply": _ply(run.cloud),
         "trajectory.png": picture,
-        "metrics.json": run.metrics and _json(run.metrics),
+        "metrics.json": _json(run.metrics) if run.metrics else None,
         SUMMARY: _json(_summary(run)),
     }
+    written = {name: data for name, data in files.items() if data}
     try:
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
-            written = [name for name, data in files.items() if data and Path(aside, name).write_bytes(data)]
+            for name, data in written.items():
+                Path(aside, name).write_bytes(data)
+            target = folder if overwrite or not _earlier(folder) else Path(tempfile.mkdtemp(prefix="run-", dir=folder))
             for name in FILES:
-                (folder / name).unlink(missing_ok=True)
+                (target / name).unlink(missing_ok=True)
             for name in written:
-                Path(aside, name).replace(folder / name)
+                Path(aside, name).replace(target / name)
     except OSError as error:
-        raise InputError(
-            f"{folder}: the results cannot be written: {(error.strerror or str(error)).lower()}"
-        ) from error
+        raise InputError(f"{folder}: the results cannot be written: {cause_of(error)}") from error
+    if target != folder:
+        raise InputError(f"{folder}: another run has written there meanwhile, so these results are in {target}")
+
+
+def _earlier(folder: Path) -> Path | None:
+    return next((folder / name for name in FILES if (folder / name).exists()), None)
 
 
 def _summary(run: Run) -> dict[str, object]:

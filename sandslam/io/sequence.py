@@ -57,7 +57,7 @@ class Sequence:
         return Frame(left, right, float(self.timestamps[index]), int(self.frame_numbers[index]))
 
     def _read(self, path: Path) -> Array:
-        self.image_size = self.image_size or read_png(self.pairs[0][0]).shape[1::-1]  # type: ignore[assignment]
+        self.image_size = self.image_size or read_png(self.pairs[0][0]).shape[1::-1]
         image = read_png(path)
         if image.shape[1::-1] != self.image_size:
             sizes = ("x".join(map(str, size or ())) for size in (image.shape[1::-1], self.image_size))

@@ -1,5 +1,6 @@
 """Text files of numbers, as people really save them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from sandslam.arrays import Mask, Matrix
-from sandslam.errors import InputError
+from sandslam.errors import InputError, cause_of
 
 SMALL_FILE_MB = 1
 """The limit for calibrations and settings."""
 TABLE_MB = 512
 """The limit for trajectories and times: some three million poses."""
+COMMENT = re.compile(r"(?<!\S)#.*")
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -21,7 +23,7 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
             raise InputError(f"{path}: {size / 2**20:.1f} MB is past the limit of {limit_mb} MB for such a file")
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from error
+        raise InputError(f"{path}: {cause_of(error)}") from error
 
 
 def read_text(path: Path, limit_mb: int) -> str:
@@ -34,7 +36,7 @@ def read_text(path: Path, limit_mb: int) -> str:
 def content_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line's number and what it holds before any `#` comment. Lines with nothing, or only empty cells, go."""
     for number, line in enumerate(text.splitlines(), start=1):
-        if content := line.partition("#")[0].strip().rstrip(",; \t"):
+        if content := COMMENT.sub("", line).strip().rstrip(",; \t"):
             yield number, content
 
 
@@ -45,7 +47,7 @@ def parse_numbers(text: str, place: str) -> list[float]:
         try:
             numbers.append(float(field.strip().strip('"')))
         except ValueError:
-            hint = ": write decimals with a point" if "," in text and text.count(",") >= len(text.split()) > 1 else ""
+            hint = ": write decimals with a point" if re.search(r"\d,\d\S*[;\s]+-?\d", text) else ""
             raise InputError(f"{place}: {field.strip()[:40]!r} is not a number{hint}") from None
     return numbers
 
@@ -91,7 +93,7 @@ def read_table(path: Path) -> Table:
         raise InputError(f"{path}: holds no rows of numbers")
     header = "\n".join(text.splitlines()[: line_numbers[0] - 1])
     table = Table(path, np.array(rows), line_numbers, header, has_commas)
-    table.require(np.isfinite(table.rows).all(axis=1), "holds NaN or infinity")
+    table.require(np.isfinite(np.abs(table.rows).max(axis=1)), "holds NaN or infinity")
     return table
 
 

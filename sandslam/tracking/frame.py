@@ -26,7 +26,7 @@ class PreparedFrame:
 def prepare_frame(frontend: Frontend, left: Array, right: Array) -> PreparedFrame:
     left, right = _grey(left, "left"), _grey(right, "right")
     if left.shape != right.shape:
-        raise InputError(f"the left image is {size_text(left)} but the right one is {size_text(right)}")
+        raise InputError(f"the left image is {_size_text(left)} but the right one is {_size_text(right)}")
     features = frontend.extract(left)
     if fault := _fault(features, frontend.metric):
         raise InputError(f"frontend {type(frontend).__name__} returned {fault}")
@@ -35,7 +35,25 @@ def prepare_frame(frontend: Frontend, left: Array, right: Array) -> PreparedFram
     return PreparedFrame(_smooth(left), _smooth(right), xy, descriptors, by_row)
 
 
-def size_text(image: Array) -> str:
+class Sameness:
+    """Holds later frames to the first one's image size and descriptor length."""
+
+    def __init__(self, frontend: Frontend) -> None:
+        self._frontend_name = type(frontend).__name__
+        self._size = ""
+        self._descriptor_length = 0
+
+    def check(self, frame: PreparedFrame) -> None:
+        self._size = self._size or _size_text(frame.left)
+        if _size_text(frame.left) != self._size:
+            raise InputError(f"this frame is {_size_text(frame.left)}, but the first was {self._size}")
+        if len(frame.descriptors):
+            self._descriptor_length = self._descriptor_length or frame.descriptors.shape[1]
+            if frame.descriptors.shape[1] != self._descriptor_length:
+                raise InputError(f"frontend {self._frontend_name} changed the length of its descriptors")
+
+
+def _size_text(image: Array) -> str:
     return f"{image.shape[1]}x{image.shape[0]}"
 
 

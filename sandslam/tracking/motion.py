@@ -17,7 +17,7 @@ class MotionModel:
 
     def __init__(self) -> None:
         self.knows_velocity = False
-        self._twist_per_s = np.zeros(6)
+        self._twist_per_s: Vector = np.zeros(6)
         self._stamps: list[float] = []
         self._last_measured_s = 0.0
 

@@ -68,7 +68,8 @@ def consensus_poses(
         if not found or not np.isfinite([rotation, translation]).all():
             return
         yield se3.compose(cv2.Rodrigues(rotation)[0], translation.ravel())
-        points, xy = np.delete(points, inliers.ravel(), axis=0), np.delete(xy, inliers.ravel(), axis=0)
+        rest = np.setdiff1d(np.arange(len(points)), inliers)
+        points, xy = points[rest], xy[rest]
 
 
 @kernel

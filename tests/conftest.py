@@ -1,0 +1,69 @@
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import sandslam
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+# numba's cache does not notice an edit to a helper in another file, so tests always compile afresh.
+KERNEL_CACHE = tempfile.TemporaryDirectory()
+os.environ["NUMBA_CACHE_DIR"] = KERNEL_CACHE.name
+
+
+def pytest_unconfigure():
+    KERNEL_CACHE.cleanup()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("SANDSLAM_TEST_DATA")):
+        pytest.skip("SANDSLAM_TEST_DATA is not set")
+    return Path(folder, "data").absolute()
+
+
+@pytest.fixture(scope="session")
+def drive(tmp_path_factory):
+    """40 rendered frames, some 35 m, in KITTI's odometry layout. Not to be changed."""
+    from sandslam.synthetic import write_sequence
+
+    folder = tmp_path_factory.mktemp("rendered") / "drive"
+    write_sequence(folder, frames=40, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def frames(drive):
+    return list(sandslam.open_sequence(drive))
+
+
+@pytest.fixture(scope="session")
+def true_poses(drive):
+    return sandslam.read_trajectory(drive / "poses.txt").poses
+
+
+@pytest.fixture
+def scratch_drive(drive, tmp_path):
+    """A copy that a test may damage."""
+    return Path(shutil.copytree(drive, tmp_path / "my drive [é]"))
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command in a process of its own, outside the checkout."""
+    import sandslam.frontends.orb
+    import sandslam.slam  # noqa: F401 - fills the kernel cache, so that no notice of compiling is printed
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "sandslam", *map(str, arguments)]
+        env = os.environ | {"COLUMNS": "200", "PYTHONPATH": str(Path(__file__).parent)}
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env, timeout=300)
+
+    return run

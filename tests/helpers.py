@@ -1,0 +1,50 @@
+import os
+import signal
+
+import numpy as np
+from hypothesis import strategies
+from scipy.spatial.transform import Rotation
+
+import sandslam
+from sandslam.frontends.orb import Orb
+from sandslam.geometry import se3
+
+generators = strategies.integers(0, 2**32 - 1).map(np.random.default_rng)
+
+
+def random_poses(rng, count, turn_rad=1.0, shift_m=5.0):
+    rotations = Rotation.from_rotvec(rng.normal(0, turn_rad, (count, 3))).as_matrix()
+    return se3.compose(rotations, rng.normal(0, shift_m, (count, 3)))
+
+
+def shifted(x=0.0, y=0.0, z=0.0):
+    return se3.compose(np.eye(3), np.array([x, y, z]))
+
+
+def worst_error_m(poses, truth):
+    return np.linalg.norm(poses[:, :3, 3] - truth[:, :3, 3], axis=1).max()
+
+
+class FloatOrb:
+    """ORB's bits as floats of any size."""
+
+    metric = "l2"
+
+    def __init__(self, scale=1.0):
+        self.scale = scale
+
+    def extract(self, image):
+        features = Orb().extract(image)
+        return sandslam.Features(features.xy, self.scale * np.unpackbits(features.descriptors, axis=1))
+
+
+class InterruptedOrb:
+    """Presses Ctrl-C during its tenth frame."""
+
+    metric, calls = "hamming", 0
+
+    def extract(self, image):
+        self.calls += 1
+        if self.calls == 10:
+            os.kill(os.getpid(), signal.SIGINT)
+        return Orb().extract(image)
