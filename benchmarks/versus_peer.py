@@ -1,0 +1,156 @@
+"""Run sandslam and ORB-SLAM3 in turn on KITTI sequences, and print their figures side by side.
+
+    python benchmarks/versus_peer.py SEQUENCE[@FIRST_SCORED_FRAME]... --peer-python PEER_ENV/bin/python
+
+Every run is a process of its own. See docs/benchmarks.md for the method and for setting up the peer.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import sandslam
+from sandslam.eval import drift, evaluate
+from sandslam.geometry import se3
+from sandslam.io.sequence import Sequence
+from sandslam.io.trajectory import Trajectory, kitti_text
+
+LONG_PATH_M = 300.0
+"""From this length on, drift is the devkit's; below it, over 20 and 40 m."""
+COLUMNS = {
+    "fps": ("frames/s", ".0f"),
+    "cpu_ms_per_frame": ("CPU ms/frame", ".1f"),
+    "peak_mb": ("peak MB", ".0f"),
+    "lost_frames": ("lost", ".0f"),
+    "drift": ("drift %", ".3f"),
+    "drift_deg": ("°/100 m", ".3f"),
+    "ape": ("APE m", ".3f"),
+    "reversal": ("reversal %", ".3f"),
+    "reversal_deg": ("°/100 m", ".3f"),
+}
+
+Figures = dict[str, float | None]
+
+
+@dataclass
+class Outcome:
+    figures: Figures
+    poses: np.ndarray
+
+
+def stage(sequence: Sequence, folder: Path) -> Path:
+    """Link the frames, in order, into the odometry layout, which is all that the peer reads."""
+    camera, calibration = sequence.camera, ""
+    for side in (0, 1):
+        (folder / f"image_{side}").mkdir(parents=True)
+        for index, pair in enumerate(sequence.pairs):
+            (folder / f"image_{side}" / f"{index:06d}.png").symlink_to(pair[side])
+        projection = np.column_stack([camera.matrix, [-side * camera.fx * camera.baseline_m, 0.0, 0.0]])
+        calibration += f"P{side}: {kitti_text(projection[None])}"
+    (folder / "calib.txt").write_text(calibration)
+    return folder
+
+
+def run_sandslam(sequence: Path, frames: str, options: list[str], scratch: Path) -> Outcome:
+    out = scratch / "sandslam"
+    command = [sys.executable, "-m", "sandslam", "run", sequence, "--out", out, "--overwrite", f"--frames={frames}"]
+    subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
+    return Outcome(json.loads((out / "run.json").read_text()), sandslam.read_trajectory(out / "trajectory.txt").poses)
+
+
+def run_peer(peer: list[Path], staged: Path, sequence: Sequence, paced: bool) -> Outcome:
+    poses = staged / "peer.txt"
+    printed = subprocess.run([*peer, staged, poses, *["--paced"] * paced], check=True, capture_output=True, text=True)
+    figures = json.loads(printed.stdout.splitlines()[-1])
+    return Outcome(figures, sequence.camera.for_rig(sandslam.read_trajectory(poses).poses))
+
+
+def lost_motions(poses: np.ndarray, exact: np.ndarray) -> int:
+    """Frames whose motion is off by more than 0.1 m plus 5% of the step, or by half a degree."""
+    ours, theirs = (se3.invert(each[:-1]) @ each[1:] for each in (poses, exact))
+    errors = se3.invert(theirs) @ ours
+    too_far = np.linalg.norm(errors[:, :3, 3], axis=1) > 0.1 + 0.05 * np.linalg.norm(theirs[:, :3, 3], axis=1)
+    return int(np.count_nonzero(too_far | (np.degrees(se3.angle_rad(errors)) > 0.5)))
+
+
+def accuracy(sequence: Sequence, first_scored: int, forward: Outcome, backward: Outcome | None) -> Figures:
+    figures: Figures = {"lost_frames": forward.figures.get("lost_frames")}
+    if len(forward.poses) != len(sequence):  # the peer writes no pose for a frame that it lost
+        return {"lost_frames": len(sequence) - len(forward.poses)}
+    if truth := sequence.truth():
+        estimate = Trajectory(forward.poses, sequence.timestamps, sequence.frame_numbers)
+        scores = evaluate(estimate[first_scored:], truth)
+        kind = "drift" if scores["path_length_m"] >= LONG_PATH_M else "short_drift"
+        figures |= {"drift": scores[f"{kind}_percent"], "drift_deg": scores[f"{kind}_deg_per_100m"]}
+        figures["ape"] = scores["ape_rmse_m"]
+        if (sequence.path / "poses.txt").exists():  # where renders keep their exact poses
+            figures["lost_frames"] = max(figures["lost_frames"] or 0, lost_motions(forward.poses, truth.poses))
+    if backward and len(backward.poses) == len(sequence):
+        figures["reversal"], figures["reversal_deg"] = drift.drift(backward.poses[::-1], forward.poses, drift.SHORT)
+    return figures
+
+
+def medians(runs: Iterable[Figures], keys: Iterable[str]) -> Figures:
+    runs = list(runs)
+    known = {key: [value for run in runs if (value := run.get(key)) is not None] for key in keys}
+    return {key: statistics.median(values) for key, values in known.items() if values}
+
+
+def measure(text: str, peer: list[Path] | None, args: argparse.Namespace, scratch: Path) -> dict[str, Figures]:
+    path, at, first = text.rpartition("@")
+    path, first_scored = (path, int(first)) if at and first.isdecimal() else (text, 0)
+    sequence, options = sandslam.open_sequence(path), [f"--config={args.config}", f"--frontend={args.frontend}"]
+    staged, speed = stage(sequence, scratch / "forward"), list(COLUMNS)[:3]
+
+    ours, theirs = [], []
+    for _ in range(args.repeats):
+        ours.append(run_sandslam(Path(path), ":", options, scratch))
+        theirs += [run_peer(peer, staged, sequence, paced=False)] if peer else []
+    reverse = drift.travelled_m(ours[0].poses)[-1] < LONG_PATH_M
+    backward = run_sandslam(Path(path), "::-1", options, scratch) if reverse else None
+    rows = {"sandslam": medians((run.figures for run in ours), speed)}
+    rows["sandslam"] |= accuracy(sequence, first_scored, ours[0], backward)
+    if peer:
+        staged_backward, paced = stage(sequence[::-1], scratch / "backward"), []
+        for _ in range(0 if args.speed_only else args.repeats):
+            backward = run_peer(peer, staged_backward, sequence, paced=True) if reverse else None
+            paced.append(accuracy(sequence, first_scored, run_peer(peer, staged, sequence, paced=True), backward))
+        rows["ORB-SLAM3"] = medians((run.figures for run in theirs), speed) | medians(paced, COLUMNS)
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sequences", nargs="+")
+    parser.add_argument("--peer-python", type=Path, help="a Python with pyorbslam3; without it, sandslam runs alone")
+    parser.add_argument("--peer-script", type=Path, help="by default $SANDSLAM_TEST_DATA/peer/orbslam3.py")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--speed-only", action="store_true", help="skip the peer's paced runs, and so its accuracy")
+    parser.add_argument("--config", default="default")
+    parser.add_argument("--frontend", default="orb")
+    args = parser.parse_args()
+    script = args.peer_script or Path(os.environ.get("SANDSLAM_TEST_DATA", ""), "peer", "orbslam3.py")
+    if args.peer_python and not script.is_file():
+        parser.error(f"{script}: no such file: set SANDSLAM_TEST_DATA or pass --peer-script")
+
+    print("| input | system | " + " | ".join(title for title, _ in COLUMNS.values()) + " |")
+    print("| --- " * (len(COLUMNS) + 2) + "|")
+    for text in args.sequences:
+        with tempfile.TemporaryDirectory() as scratch:
+            rows = measure(text, [args.peer_python, script] if args.peer_python else None, args, Path(scratch))
+        for system, row in rows.items():
+            cells = ["" if row.get(key) is None else format(row[key], spec) for key, (_, spec) in COLUMNS.items()]
+            print(f"| {Path(text).name} | {system} | " + " | ".join(cells) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
