@@ -1,0 +1,1 @@
+"""What all trained models share: devices, weight files, losses and the training loop."""

@@ -1,0 +1,34 @@
+"""Where a network runs, and in what precision."""
+
+import torch
+
+from sandslam.errors import InputError
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name not in DEVICES:
+        raise InputError(f"unknown device {name!r}: choose from {', '.join(DEVICES)}")
+    if name == "auto":
+        return torch.device(next(kind for kind in present if present[kind]))
+    if not present[name]:
+        built = {"cuda": torch.backends.cuda, "mps": torch.backends.mps}[name].is_built()
+        cause = "no such GPU was found" if built else f"torch {torch.__version__} was built without it"
+        raise InputError(f"device {name} is not available: {cause}. Use --device cpu")
+    return torch.device(name)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def fastest_precision(device: torch.device) -> torch.dtype:
+    """For inference."""
+    if device.type != "cpu":
+        return torch.float16
+    return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32

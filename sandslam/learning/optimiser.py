@@ -1,0 +1,40 @@
+"""Muon for the weight matrices and AdamW for the rest: it needs far fewer steps than AdamW alone."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+WEIGHT_DECAY = 0.03
+
+
+class Optimiser:
+    def __init__(self, model: nn.Module) -> None:
+        self._model = model
+        # Muon takes only matrices, so it is given flat views that share each convolution's memory.
+        self._flat = {weight: nn.Parameter(_matrix(weight.data)) for weight in model.parameters() if weight.ndim > 1}
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.Muon(self._flat.values(), weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW([weight for weight in model.parameters() if weight.ndim <= 1], weight_decay=0.0),
+        ]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        self._model.zero_grad()
+        torch.autograd.backward(loss)
+        for weight, flat in self._flat.items():
+            flat.grad = None if weight.grad is None else _matrix(weight.grad)
+        for part in self._parts:
+            part.param_groups[0]["lr"] = rate
+            part.step()
+
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self._parts]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for part, saved in zip(self._parts, state, strict=True):
+            part.load_state_dict(saved)
+
+
+def _matrix(weight: Tensor) -> Tensor:
+    """A view, never a copy: 2-D convolutions are stored channels last."""
+    return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
