@@ -10,5 +10,9 @@ setup(
         *FOLDERS,
         *(f"{package}.{inner}" for package, folder in FOLDERS.items() for inner in find_packages(folder)),
     ],
-    package_data={"sandslam": ["py.typed"], "sandslam.configs": ["*.yaml"]},
+    package_data={
+        "sandslam.frontends.sand": ["*.safetensors"],
+        "sandslam": ["py.typed"],
+        "sandslam.configs": ["*.yaml"],
+    },
 )

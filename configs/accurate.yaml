@@ -1,6 +1,5 @@
 # More points and a longer window, for when time matters less.
-frontend_options:
-  keypoints: 2500
+keypoints: 2500
 mapping:
   points_per_keyframe: 1200
   local_keyframes: 3

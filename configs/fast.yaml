@@ -1,6 +1,5 @@
 # Fewer points and keyframes, for a slow or busy computer.
-frontend_options:
-  keypoints: 1000
+keypoints: 1000
 mapping:
   points_per_keyframe: 400
   keyframe_overlap: 0.6

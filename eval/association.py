@@ -25,7 +25,7 @@ def associate(
         ours = theirs = np.arange(len(truth))
         basis = "each"
     else:
-        hint = f": say which rows of the truth apply, such as --frames 0:{len(estimate)}"
+        hint = ": say which rows of the truth apply with --frames A:B[:STEP], as they were given to the run"
         raise InputError(
             f"{estimate.name} has {len(estimate)} poses and {truth.name} has {len(truth)}, with no shared times or"
             f" frame index to match them by{hint if len(estimate) < len(truth) else ''}"

@@ -1,17 +1,39 @@
-"""Well-spread Shi-Tomasi corners, for any frontend that only describes points."""
+"""Shi-Tomasi corners, for any frontend that only describes points."""
 
 import math
+from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from sandslam.arrays import Array, FloatRows, Image, Pixels, Vector
+from sandslam.errors import InputError
+from sandslam.features import to_grey
 from sandslam.jit import helper, kernel
 
+GFTT_SPACING = 0.4
+"""As a share of what an even grid would have."""
 MARGIN_PX = 8
 CORNERS_PER_CELL = 4
 CANDIDATES_PER_CELL = 12
 WEAKEST_RESPONSE = 3.0
 """In (grey levels per pixel)²: above what sensor noise gives."""
+
+
+def corner_detector(kind: str, count: int) -> Callable[[Array], Array]:
+    """A function from a grey or RGB image to its corners."""
+    detectors = {"spread": spread_corners, "gftt": gftt_corners}
+    if kind not in detectors:
+        raise InputError(f"unknown corners {kind!r}: choose from {', '.join(detectors)}")
+    if not isinstance(count, int) or not 1 <= count <= 100_000:
+        raise InputError(f"keypoints must be a whole number from 1 to 100,000, not {count!r}")
+    return lambda image: detectors[kind](to_grey(image), count)
+
+
+def gftt_corners(image: Image, count: int) -> Array:
+    """OpenCV's good features to track, as S-PTAM uses: the strongest first, kept apart."""
+    corners = cv2.goodFeaturesToTrack(image, count, 0.001, GFTT_SPACING * math.sqrt(image.size / count))
+    return np.empty((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
 
 
 def spread_corners(image: Image, count: int) -> Array:

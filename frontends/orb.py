@@ -1,4 +1,4 @@
-"""ORB descriptors at well-spread corners."""
+"""ORB descriptors at corners."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from sandslam.arrays import Array
 from sandslam.features import Features
-from sandslam.frontends.corners import spread_corners
+from sandslam.frontends.corners import corner_detector
 
 
 class Orb:
@@ -16,15 +16,15 @@ class Orb:
     metric: Literal["hamming"] = "hamming"
     thread_safe = True
 
-    def __init__(self, keypoints: int = 1500) -> None:
-        if not isinstance(keypoints, int) or not 1 <= keypoints <= 100_000:
-            raise ValueError(f"keypoints must be a whole number from 1 to 100,000, not {keypoints!r}")
-        self.keypoints = keypoints
+    def __init__(self, keypoints: int = 1500, corners: str = "spread") -> None:
+        self._detect = corner_detector(corners, keypoints)
 
     def extract(self, image: Array) -> Features:
-        xy = spread_corners(image, self.keypoints)
+        xy = self._detect(image)
+        return Features(xy, self.describe(image, xy))
+
+    def describe(self, image: Array, xy: Array) -> Array:
         if len(xy) == 0:
-            return Features(xy, np.empty((0, 32), np.uint8))
+            return np.empty((0, 32), np.uint8)
         orb = cv2.ORB.create(nlevels=1, edgeThreshold=0)  # with no threshold, no keypoint is dropped at the border
-        _, descriptors = orb.compute(image, cv2.KeyPoint.convert(xy))  # type: ignore[call-overload]
-        return Features(xy, descriptors)
+        return orb.compute(image, cv2.KeyPoint.convert(xy.astype(np.float32)))[1]  # type: ignore[call-overload]

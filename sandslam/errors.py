@@ -8,7 +8,9 @@ class InputError(ValueError):
 def one_line(error: BaseException) -> str:
     """An exception's message, with any notes that were added on its way up."""
     message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error) or type(error).__name__
-    return ". ".join(" ".join(part.splitlines()) for part in [message, *getattr(error, "__notes__", [])])
+    notes = getattr(error, "__notes__", [])
+    stop = "." if notes and message[-1] not in ".?" else ""
+    return " ".join(" ".join([message + stop, *notes]).splitlines())
 
 
 def cause_of(error: OSError) -> str:

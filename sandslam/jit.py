@@ -64,5 +64,5 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 @cache
 def _announce_once() -> None:
     logging.getLogger("sandslam").warning(
-        "sandslam is compiling its kernels. This happens once and takes under a minute."
+        "sandslam is compiling kernels on their first use. This takes under a minute."
     )

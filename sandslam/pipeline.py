@@ -1,18 +1,19 @@
 """Tracking a whole sequence, with reading and extraction running ahead."""
 
-import signal
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
 
+from sandslam.errors import InputError
 from sandslam.io.sequence import Sequence
 from sandslam.results import Run, TrackResult
+from sandslam.signals import StopRequest
 from sandslam.slam import Slam
 from sandslam.threads import map_ahead
 from sandslam.tracking.frame import PreparedFrame
@@ -21,31 +22,25 @@ Progress = Callable[[int, int], None]
 """Called after each frame with how many are done and how many there are."""
 
 
-def track_sequence(slam: Slam, sequence: Sequence, threads: int, progress: Progress | None = None) -> Run:
+def track_sequence(
+    slam: Slam, sequence: Sequence, threads: int, progress: Progress | None = None, stop: StopRequest | None = None
+) -> Run:
     """Gives the same poses as a loop over `slam.track`. What stops it early is returned in the run, not raised."""
-
-    def read(index: int) -> Callable[[], PreparedFrame]:
-        frame = sequence[index]
-        if not getattr(slam.frontend, "thread_safe", False):
-            return partial(slam.prepare, frame.left, frame.right)
-        prepared = slam.prepare(frame.left, frame.right)
-        return lambda: prepared
-
     results: list[TrackResult] = []
     track_seconds: list[float] = []
     failure: BaseException | None = None
     start, cpu_start = time.perf_counter(), time.process_time()
-    with _one_opencv_thread(), _deferred_interrupt() as interrupted:
+    with _single_threaded_libraries():
         try:
-            with closing(map_ahead(read, range(len(sequence)), threads)) as frames:
-                for prepared, timestamp in zip(frames, sequence.timestamps.tolist(), strict=True):
+            with closing(_prepared_frames(slam, sequence, threads)) as frames:
+                for frame, timestamp in zip(frames, sequence.timestamps.tolist(), strict=True):
+                    if stop and stop.signal:
+                        raise KeyboardInterrupt
                     before = time.perf_counter()
-                    results.append(slam.track_prepared(prepared(), timestamp))
+                    results.append(slam.track_prepared(frame, timestamp))
                     track_seconds.append(time.perf_counter() - before)
                     if progress:
                         progress(len(results), len(sequence))
-                    if interrupted.is_set():
-                        raise KeyboardInterrupt
             poses = slam.trajectory()
         except (Exception, KeyboardInterrupt) as error:
             failure, poses = error, slam.trajectory()
@@ -68,35 +63,38 @@ def track_sequence(slam: Slam, sequence: Sequence, threads: int, progress: Progr
         )
 
 
+def _prepared_frames(slam: Slam, sequence: Sequence, threads: int) -> Generator[PreparedFrame, None, None]:
+    size, ahead = getattr(slam.frontend, "frames_per_batch", 1), getattr(slam.frontend, "thread_safe", False)
+
+    def read(start: int) -> tuple[Callable[[], list[PreparedFrame]], InputError | None]:
+        """A batch, cut short at a frame that cannot be read, and why."""
+        pairs, fault = [], None
+        try:
+            for index in range(start, min(start + size, len(sequence))):
+                frame = sequence[index]
+                pairs.append((frame.left, frame.right))
+        except InputError as error:
+            fault = error
+        return slam.prepare(pairs).copy if ahead else partial(slam.prepare, pairs), fault
+
+    with closing(map_ahead(read, range(0, len(sequence), size), threads)) as batches:
+        for prepared, fault in batches:
+            yield from prepared()
+            if fault:
+                raise fault
+
+
 @contextmanager
-def _one_opencv_thread() -> Iterator[None]:
-    """Whole frames run in parallel, so OpenCV's own threads would only compete with them."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
+def _single_threaded_libraries() -> Iterator[None]:
+    """Whole frames run in parallel, so OpenCV's and torch's own threads would only compete with them."""
+    controls: list[tuple[Any, Any]] = [(cv2.getNumThreads, cv2.setNumThreads)]
+    if torch := sys.modules.get("torch"):
+        controls.append((torch.get_num_threads, torch.set_num_threads))
+    with ExitStack() as restore:
+        for count, limit in controls:
+            restore.callback(limit, count())
+            limit(1)
         yield
-    finally:
-        cv2.setNumThreads(before)
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn a first Ctrl-C into an event, so that it never lands in the middle of a change to the map."""
-    interrupted = threading.Event()
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield interrupted
-        return
-
-    def defer(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _peak_mb() -> int | None:

@@ -34,7 +34,10 @@ class TrackResult:
     """(4, 4) the frame-to-frame motions chained: it drifts more than `pose`, but never jumps when the map moves."""
     covariance: Matrix
     """(6, 6) of `pose` against the local map: translation (m), then rotation (rad), in the camera's frame."""
+    matches: int
+    """How many map points the descriptors matched near the pose."""
     inliers: int
+    """How many of those could be measured and agree with it."""
     is_keyframe: bool
 
 

@@ -13,9 +13,10 @@ from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.io import run_folder
 from sandslam.io.config import Config, load_settings
 from sandslam.io.kitti import open_sequence
-from sandslam.io.sequence import Sequence, parse_slice
+from sandslam.io.sequence import Sequence
 from sandslam.io.trajectory import Trajectory
 from sandslam.results import Run, Status
+from sandslam.signals import deferred_stop
 from sandslam.threads import thread_count
 
 
@@ -30,6 +31,8 @@ def run(
     frames: str | None = None,
     calib: str | Path | None = None,
     truth: str | Path | None = None,
+    device: str | None = None,
+    weights: str | Path | None = None,
     threads: int | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
@@ -38,15 +41,12 @@ def run(
 
     If the run stops part-way, the poses so far are written, marked incomplete, and the cause is raised.
     """
-    files = {name: Path(file).absolute() for name, file in (("calib", calib), ("truth", truth)) if file}
-    named = {"input": files | ({"frames": frames} if frames else {})} | plugins.names(
-        frontend=frontend, backend=backend
-    )
+    files = {"input.calib": calib, "input.truth": truth, "frontend_options.weights": weights}
+    named = {key: str(Path(file).absolute()) for key, file in files.items() if file}
+    named |= {key: value for key, value in {"input.frames": frames, "device": device}.items() if value}
+    named |= plugins.names(frontend=frontend, backend=backend)
     settings = load_settings(load_settings(config, overrides), named)
-    whole = open_sequence(path, settings.input.calib, settings.input.truth)
-    sequence = whole[parse_slice(settings.input.frames)]
-    if len(sequence) == 0:
-        raise InputError(f"{whole.path}: frames {settings.input.frames} selects none of its {len(whole)} frames")
+    sequence = open_sequence(path, settings.input.calib, settings.input.truth, settings.input.frames)
     if settings.input.truth:
         sequence.truth()  # a mistyped name should not wait for the end of the run
     threads = thread_count(threads)
@@ -58,21 +58,27 @@ def run(
     from sandslam.slam import Slam
 
     slam = Slam(sequence.camera, frontend, backend, config=settings, threads=threads)
-    result = track_sequence(slam, sequence, threads, progress)
+    with deferred_stop() as stop:
+        return _finished(track_sequence(slam, sequence, threads, progress, stop), sequence, out, overwrite)
+
+
+def _finished(result: Run, sequence: Sequence, out: str | Path | None, overwrite: bool) -> Run:
+    """Score, draw and write. Whatever goes wrong with the first two, the poses are kept."""
     if not result.results:
         assert result.failure is not None
         raise result.failure
-    problem = result.failure or _nothing_tracked(result)
-
-    true_poses = None
+    problem, true_poses, picture = result.failure or _nothing_tracked(result), None, None
     try:
         result, true_poses = _scored(result, sequence)
-    except (Exception, KeyboardInterrupt) as error:  # whatever is wrong with the ground truth, the poses are kept
+    except Exception as error:
         problem = problem or error
     if out is not None:
-        from sandslam.eval.plots import top_view_png
+        try:
+            from sandslam.eval.plots import top_view_png
 
-        run_folder.write(Path(out), result, top_view_png({"sandslam": result.poses}, true_poses), overwrite)
+            picture = top_view_png({"sandslam": result.poses}, true_poses)
+        finally:
+            run_folder.write(Path(out), result, picture, overwrite)
         if result.failure:
             result.failure.add_note(f"The first {len(result.poses)} poses are in {out}, marked incomplete.")
         elif problem:

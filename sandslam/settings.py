@@ -1,7 +1,7 @@
 """Every setting, its default and its meaning."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
@@ -19,6 +19,8 @@ class TrackingSettings(_Section):
     """The same, once the pose is roughly known."""
     chance_match: Share = 0.04
     """Descriptors match if they are closer than this share of unrelated pairs."""
+    refine: bool = True
+    """Measure matches and disparities by aligning patches. If not, keypoints and descriptors alone give both."""
     min_correlation: Share = 0.85
     """How well an aligned patch must agree with the image."""
     outlier_sigmas: PositiveFloat = 8.0
@@ -62,7 +64,11 @@ class Settings(_Section):
     frontend: str = "orb"
     """An installed frontend's name, or module:Class."""
     frontend_options: dict[str, Any] = {}
-    """Keyword arguments for the frontend, such as `keypoints` for `orb`."""
+    """Keyword arguments that the frontend must take, such as `corners`, or SAND's `weights` and `precision`."""
+    keypoints: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """How many an image, for a frontend that takes this argument. The built-in ones find 1,500."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where the network runs, for a frontend that takes this argument."""
     backend: str = "schur"
     """An installed bundle adjuster's name, or module:Class."""
     tracking: TrackingSettings = TrackingSettings()

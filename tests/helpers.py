@@ -38,13 +38,28 @@ class FloatOrb:
         return sandslam.Features(features.xy, self.scale * np.unpackbits(features.descriptors, axis=1))
 
 
+class RandomDescriptors:
+    metric = "hamming"
+
+    def __init__(self, corners="spread"):
+        self.orb, self.rng = Orb(corners=corners), np.random.default_rng(0)
+
+    def extract(self, image):
+        features = self.orb.extract(image)
+        return sandslam.Features(features.xy, self.rng.integers(0, 256, features.descriptors.shape, np.uint8))
+
+
 class InterruptedOrb:
-    """Presses Ctrl-C during its tenth frame."""
+    """Sends its own process a signal, twice, during its eleventh frame."""
 
     metric, calls = "hamming", 0
 
+    def __init__(self, name="SIGINT"):
+        self.signal = getattr(signal, name)
+
     def extract(self, image):
         self.calls += 1
-        if self.calls == 10:
-            os.kill(os.getpid(), signal.SIGINT)
+        if self.calls == 11:
+            os.kill(os.getpid(), self.signal)
+            os.kill(os.getpid(), self.signal)
         return Orb().extract(image)

@@ -133,3 +133,10 @@ def test_unequal_lengths_are_not_guessed_at_and_the_hint_works(cli, tmp_path):
     assert "--frames" in refused.stderr
     shown = cli("eval", "part.txt", "all.txt", "--frames", "20:70", "--align", "origin").stdout
     assert "0.000 m, 0.000 deg (aligned at the origin)" in shown
+
+
+def test_chosen_rows_of_an_indexed_truth_pair_off_with_a_plain_estimate(cli, tmp_path):
+    (tmp_path / "part.txt").write_text(kitti_text(LOOP[:120:2]))
+    (tmp_path / "all.txt").write_text("".join(f"{i} {kitti_text(LOOP[i : i + 1])}" for i in range(180)))
+    scores = json.loads(cli("eval", "part.txt", "all.txt", "--frames", "0:120:2", "--json").stdout)
+    assert (scores["poses"], round(scores["ape_max_m"], 6)) == (60, 0)

@@ -10,7 +10,6 @@ from sandslam.geometry import se3
 from sandslam.geometry.cholesky import factorise, substitute
 from sandslam.geometry.reprojection import stepped
 from sandslam.synthetic import CAMERA
-from sandslam.tracking.motion import MotionModel
 from sandslam.tracking.pose import consensus_poses, fit_pose
 
 
@@ -71,14 +70,10 @@ def test_an_impossible_camera_is_refused(values, cause):
 
 
 @given(generators)
-def test_motion_model_follows_a_helix_over_uneven_and_missed_frames(rng):
-    twist, model = rng.normal(size=6), MotionModel()
-    model.predict(5.0)
-    model.restart()
-    model.predict(5.1)
-    model.observe(exponential(0.1 * twist))
-    assert np.allclose(model.predict(5.35), exponential(0.25 * twist))
-    assert np.allclose(model.predict(5.5), exponential(0.4 * twist))
+def test_exp_and_log_agree_with_the_matrix_exponential(rng):
+    twist = rng.uniform(-1.5, 1.5, 6) * [5, 5, 5, *[10 ** rng.uniform(-7, 0)] * 3]
+    assert np.allclose(se3.exp(twist), exponential(twist), atol=1e-7)
+    assert np.allclose(se3.log(exponential(twist)), twist, atol=1e-4)
 
 
 def scene_with_outliers(rng):

@@ -178,6 +178,21 @@ def test_a_broken_image_is_named_and_never_shifts_the_pairing(scratch_drive, fra
     assert np.array_equal([sequence[6].left, sequence[6].right], [frames[6].left, frames[6].right])
 
 
+def test_resized_images_under_their_old_calibration_are_refused(scratch_drive):
+    for image in scratch_drive.glob("image_?/000000.png"):
+        cv2.imwrite(str(image), cv2.imread(str(image))[::2, ::2])
+    with pytest.raises(InputError, match="is 320x120, but the calibration has its centre at column 320"):
+        open_sequence(scratch_drive)[0]
+
+
+def test_truth_need_only_reach_as_far_as_the_chosen_frames(scratch_drive):
+    poses = scratch_drive / "poses.txt"
+    poses.write_text("".join(poses.read_text().splitlines(keepends=True)[:12]))
+    assert sandslam.run(scratch_drive, frames="4:10").metrics["rpe_max_m"] < 0.01
+    with pytest.raises(InputError, match="has 12 rows, but the images are numbered up to 15"):
+        open_sequence(scratch_drive, frames="4:16").truth()
+
+
 def test_wrong_folders_are_explained(scratch_drive, tmp_path):
     with pytest.raises(InputError, match="nowhere: no such folder"):
         open_sequence(tmp_path / "nowhere")

@@ -28,8 +28,10 @@ def imports(file):
         ("sandslam/io/*.py", (*OUTER, "sandslam.tracking", "sandslam.mapping")),
         ("sandslam/slam.py", OUTER),
         ("sandslam/pipeline.py", OUTER),
-        ("sandslam/**/*.py", ("evo", "sandslam.frontends", "sandslam.backends")),
-        ("*ends/*.py", ("evo",)),
+        ("sandslam/learning/**/*.py", OUTER),
+        ("sandslam/*.py", ("sandslam.frontends", "sandslam.backends", "torch")),
+        ("sandslam/**/*.py", ("evo", "sandslam.backends")),
+        ("*ends/**/*.py", ("evo",)),
     ],
 )
 def test_layers_import_only_inwards(pattern, forbidden):

@@ -13,9 +13,13 @@ from sandslam.frontends.orb import Orb
 from sandslam.mapping.stereo import match_stereo
 from sandslam.tracking import patches
 from sandslam.tracking.descriptors import chance_distance, match, pack
-from sandslam.tracking.frame import prepare_frame
+from sandslam.tracking.frame import prepare_frames
 
 LEEWAY = np.array([[0.1, 0.1, 10.0]] * 2)
+
+
+def prepare_frame(frontend, left, right):
+    return prepare_frames(frontend, [(left, right)])[0]
 
 
 def warped(image, matrix):
@@ -65,7 +69,7 @@ def test_matching_agrees_with_brute_force(rng, metric, radius):
     for i in np.argsort(closest, kind="stable"):
         if closest[i] <= min(limit, 0.95 * runner_up[i]) and best[i] not in expected:
             expected[i] = best[i]
-    found = match(expected_xy, pack(rows[:50], metric), xy, pack(rows[50:], metric), radius, limit, 0.95)
+    found = match(expected_xy, pack(rows[:50], metric), xy, pack(rows[50:], metric), (radius, radius), limit, 0.95)
     assert np.array_equal(found, expected)
 
 

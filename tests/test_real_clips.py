@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import RandomDescriptors
 
 import sandslam
 from sandslam.eval import drift
@@ -26,6 +27,26 @@ def test_every_third_frame_follows_the_full_run(real_data):
     full, thinned = (sandslam.run(real_data / SEQUENCE_06, frames=frames) for frames in (":", "::3"))
     assert thinned.count(sandslam.Status.LOST) == 0
     assert np.abs(thinned.poses - full.poses[::3]).max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("frontend", "config"),
+    [("sand-g", None), ("sand-l", None), ("sand-gl", None), ("orb", "paper"), ("sand-gl", "paper")],
+)
+def test_every_frontend_tracks_real_images(real_data, frontend, config):
+    run = sandslam.run(real_data / SEQUENCE_06, frontend=frontend, config=config)
+    assert run.count(sandslam.Status.LOST) == 0
+    assert run.metrics["short_drift_percent"] < 1.0
+
+
+def test_the_frontend_does_the_associating(real_data):
+    def inliers(frontend, config):
+        slam, frames = sandslam.Slam(sequence.camera, frontend, config=config), sequence[:15]
+        return np.mean([slam.track(frame.left, frame.right, frame.timestamp).inliers for frame in frames])
+
+    sequence = sandslam.open_sequence(real_data / SEQUENCE_06)
+    assert inliers(RandomDescriptors, "paper") == 0
+    assert inliers(RandomDescriptors, "default") < 0.1 * inliers("orb", "default")
 
 
 def test_oxts_becomes_camera_0_ground_truth_as_in_pykitti(real_data):

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from helpers import worst_error_m
 
 import sandslam
 from sandslam import InputError, read_trajectory
+from sandslam.frontends.orb import Orb
 from sandslam.io.run_folder import FILES
 
 
@@ -67,12 +69,13 @@ def test_the_demo_renders_a_loop_and_scores_it(cli, tmp_path):
     ("options", "cause"),
     [
         (["--set", "colour=red"], "unknown setting 'colour'"),
-        (["--config", "quick"], "quick: no such file, and not a preset (accurate, default, fast)"),
+        (["--config", "quick"], "quick: no such file, and not a preset (accurate, default, fast, paper)"),
         (["--frames", "5"], "expected A:B"),
         (["--frames", "90:99"], "selects none of its 40 frames"),
         (["--truth", "nowhere.txt"], "nowhere.txt: no such file"),
         (["--calib", "nowhere.txt"], "nowhere.txt: no such file"),
         (["--threads", "0"], "at least 1"),
+        (["--weights", "mine.pt"], "frontend 'orb' takes no weights"),
         (["--frontend", "surf"], "unknown frontend"),
     ],
 )
@@ -101,6 +104,44 @@ def test_ctrl_c_keeps_the_poses_so_far(cli, drive, tmp_path):
     done = cli("run", drive, "--out", "out", "--frontend", "helpers:InterruptedOrb")
     assert (done.returncode, done.stderr) == (130, "interrupted. The first 10 poses are in out, marked incomplete.\n")
     assert (summary(tmp_path / "out")["complete"], len(read_trajectory(tmp_path / "out/trajectory.txt"))) == (False, 10)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_being_told_to_end_keeps_the_poses_so_far(cli, drive, tmp_path, name):
+    options = ["--frontend", "helpers:InterruptedOrb", "--set", f"frontend_options.name={name}"]
+    assert cli("run", drive, "--out", "out", *options).returncode == -getattr(signal, name)
+    assert (summary(tmp_path / "out")["complete"], summary(tmp_path / "out")["frames"]) == (False, 10)
+
+
+def test_ctrl_c_after_the_last_frame_keeps_the_whole_run(drive, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        sandslam.run(drive, tmp_path, frames=":5", progress=lambda done, _: done == 5 and signal.raise_signal(2))
+    assert summary(tmp_path)["complete"]
+
+
+def test_a_frontend_in_the_current_folder_is_found(drive, tmp_path, monkeypatch):
+    (tmp_path / "beside_me.py").write_text("from sandslam.frontends.orb import Orb as Mine")
+    monkeypatch.chdir(tmp_path)
+    before = list(sys.path)
+    assert len(sandslam.run(drive, frontend="beside_me:Mine", frames=":3").poses) == 3
+    assert sys.path == before
+
+
+def test_batches_change_nothing_and_a_broken_image_costs_no_earlier_frame(scratch_drive, tmp_path):
+    class Batched(Orb):
+        frames_per_batch, sizes = 4, set()
+
+        def extract_batch(self, images):
+            self.sizes.add(len(images))
+            return [self.extract(image) for image in images]
+
+    (scratch_drive / "image_0" / "000010.png").unlink()
+    with pytest.raises(InputError, match="000010"):
+        sandslam.run(scratch_drive, tmp_path, frontend=Batched, config="paper")
+    assert Batched.sizes == {8, 4}
+    expected = sandslam.run(scratch_drive, config="paper", frames=":10").poses
+    assert np.allclose(read_trajectory(tmp_path / "trajectory.txt").poses, expected)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

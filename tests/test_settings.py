@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+from helpers import FloatOrb
 from ruamel.yaml import YAML
 
 from sandslam import InputError, Settings, Slam, load_settings
+from sandslam.frontends.orb import Orb
 from sandslam.io.config import dotted_names, parse_assignments, presets, to_yaml
 from sandslam.synthetic import CAMERA
 
@@ -35,8 +37,21 @@ def test_a_typed_slice_is_not_read_as_a_time_of_day(tmp_path):
 
 @pytest.mark.parametrize("name", presets())
 def test_a_preset_holds_only_its_difference_from_the_defaults(name):
-    defaults, changes = Settings().model_dump(), YAML(typ="safe").load(presets()[name].read_text()) or {}
-    assert all(value != defaults[section].get(key) for section in changes for key, value in changes[section].items())
+    for key, value in (YAML(typ="safe").load(presets()[name].read_text()) or {}).items():
+        changes = (
+            [{f"{key}.{inner}": each} for inner, each in value.items()] if isinstance(value, dict) else [{key: value}]
+        )
+        assert all(load_settings(change) != Settings() for change in changes)
+
+
+def test_options_are_not_silently_dropped_for_a_ready_frontend():
+    with pytest.raises(InputError, match="made already, so it cannot be given corners"):
+        Slam(CAMERA, Orb(), config="paper")
+
+
+def test_a_frontend_gets_only_the_hints_that_it_takes(frames):
+    assert len(Slam(CAMERA, config={"keypoints": 77, "device": "cuda"}).frontend.extract(frames[0].left).xy) == 77
+    assert Slam(CAMERA, FloatOrb, config="fast").frontend.metric == "l2"
 
 
 @pytest.mark.parametrize(
@@ -50,11 +65,11 @@ def test_a_preset_holds_only_its_difference_from_the_defaults(name):
         ("adjustment.loss_scale=nan", "finite"),
         ("adjustment=3", "setting adjustment"),
         ("adjustment.window", "expected key=value"),
-        ("frontend=sift", "unknown frontend 'sift': choose from orb"),
+        ("frontend=sift", "unknown frontend 'sift': choose from orb, sand-g, sand-gl, sand-l"),
         ("backend=ceres", "choose from g2o, schur"),
         ("backend=no.such:Thing", "cannot be started: ModuleNotFoundError"),
         ("frontend=pathlib:Path", "needs `metric`"),
-        ("frontend_options.levels=3", "frontend 'orb' cannot be started.*levels"),
+        ("frontend_options.levels=3", "frontend 'orb' takes no levels"),
         ("frontend_options.keypoints=-1", "keypoints must be"),
     ],
 )

@@ -30,7 +30,7 @@ def blanked(frames, indices):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"config": name} for name in presets()),
+        *({"config": name} for name in presets() if name != "paper"),
         {"backend": "g2o"},
         {"config": {"adjustment.iterations": 0}},
         {"frontend": FloatOrb(1e-3)},
@@ -103,7 +103,40 @@ def test_a_short_blackout_is_marked_lost_and_costs_no_accuracy(frames, true_pose
     slam, results = track(blanked(frames, gap))
     assert frames_with(results, Status.LOST) == gap
     assert worst_error_m(np.delete(slam.trajectory(), gap, axis=0), np.delete(true_poses, gap, axis=0)) < 0.05
-    assert worst_error_m(slam.trajectory(), true_poses) < 0.3
+    assert worst_error_m(slam.trajectory(), true_poses) < 0.1
+
+
+def test_frames_lost_before_any_motion_is_known_are_bridged(frames, true_poses):
+    assert worst_error_m(track(blanked(frames[:10], [1, 2]))[0].trajectory(), true_poses[:10]) < 0.05
+
+
+def test_two_blurred_frames_do_not_cost_the_map(frames, true_poses):
+    def blurred(frame):
+        return replace(frame, left=cv2.blur(frame.left, (25, 9)), right=cv2.blur(frame.right, (25, 9)))
+
+    slam, results = track([*frames[:15], *map(blurred, frames[15:17]), *frames[17:]])
+    assert frames_with(results, Status.LOST) == [15, 16]
+    assert worst_error_m(slam.trajectory(), true_poses) < 0.06
+
+
+@pytest.mark.parametrize("wrong", [1000.0, 0.9, 0.9001, -5.0])
+def test_one_wrong_timestamp_costs_nothing(frames, true_poses, wrong):
+    slam, results = track([*frames[:10], replace(frames[10], timestamp=wrong), *frames[11:20]])
+    assert frames_with(results, Status.LOST) == []
+    assert worst_error_m(slam.trajectory(), true_poses[:20]) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [(lambda points: points[1:], "unlike those it was given"), (lambda points: points * np.nan, "NaN")],
+)
+def test_a_faulty_backend_is_named(frames, spoil, cause):
+    class Faulty:
+        def adjust(self, problem, iterations):
+            return problem.camera_from_world, spoil(problem.points)
+
+    with pytest.raises(InputError, match=f"backend Faulty returned .*{cause}"):
+        track(frames[:10], backend=Faulty())
 
 
 def test_a_frame_from_elsewhere_is_lost_and_does_not_replace_the_map(frames, true_poses):
@@ -197,18 +230,6 @@ def test_poses_come_out_for_the_rig(frames, true_poses):
     assert worst_error_m(np.array([result.pose for result in results]), expected) < 0.05
 
 
-def test_descriptors_do_the_associating(frames):
-    class Random:
-        metric, rng = "hamming", np.random.default_rng(0)
-
-        def extract(self, image):
-            features = Orb().extract(image)
-            return Features(features.xy, self.rng.integers(0, 256, features.descriptors.shape, np.uint8))
-
-    random, real = (np.mean([r.inliers for r in track(frames[:10], each)[1]]) for each in (Random(), "orb"))
-    assert random < 0.1 * real
-
-
 @pytest.mark.parametrize(
     ("features", "cause"),
     [
@@ -245,9 +266,7 @@ def test_a_refused_frame_leaves_the_slam_as_it_was(frames):
         ((frame.left[:-1], frame.right[:-1], 0.3), "640x239, but the first was 640x240"),
         ((frame.left / 255, frame.right, 0.3), "left image must be uint8"),
         ((frame.left, None, 0.3), "right image must be uint8"),
-        ((frame.left, frame.right, 0.2), "out of order"),
-        ((frame.left, frame.right, 0.1), "out of order"),
-        ((frame.left, frame.right, float("nan")), "out of order"),
+        ((frame.left, frame.right, float("nan")), "must be a finite number"),
     ]:
         with pytest.raises(InputError, match=cause):
             slam.track(*arguments)

@@ -1,18 +1,44 @@
 """The command line. Each command is a thin module that imports what it needs only when it runs."""
 
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
 import sandslam
-from sandslam.cli import demo, evaluate, run
+from sandslam.cli import demo, evaluate, features, run, score, train
 from sandslam.errors import InputError, one_line
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("demo")(demo.command)
-app.command("run")(run.command)
-app.command("eval")(evaluate.command)
+INTERRUPTED = 130
+
+
+def _group(help_text: str, commands: dict[str, Callable[..., None]]) -> typer.Typer:
+    group = typer.Typer(
+        help=help_text,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name, command in commands.items():
+        group.command(name)(_in_one_line(command))
+    return group
+
+
+def _in_one_line(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except (InputError, OSError) as error:
+            sys.exit(f"error: {one_line(error)}")
+        except KeyboardInterrupt as interrupt:
+            typer.echo(one_line(interrupt), err=True)
+            sys.exit(INTERRUPTED)
+
+    return guarded
 
 
 def _print_version(wanted: bool) -> None:
@@ -21,15 +47,20 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+app = _group(
+    "Stereo visual SLAM with pluggable feature frontends.",
+    {"demo": demo.command, "run": run.command, "eval": evaluate.command, "features": features.command},
+)
+app.add_typer(_group("Train a model.", {"sand": train.sand}), name="train")
+app.add_typer(_group("Score a model on data that it has not seen.", {"sand": score.sand}), name="score")
+
+
 @app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Stereo visual SLAM: track a sequence, and score trajectories."""
+    pass
 
 
 def main() -> None:
-    try:
-        app()
-    except (InputError, OSError) as error:
-        sys.exit(f"error: {one_line(error)}")
+    app()

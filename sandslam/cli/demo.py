@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from sandslam.cli.run import Overwrite, run_and_report
+from sandslam.cli.options import Overwrite
+from sandslam.cli.run import run_and_report
 
 
 def command(

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TimeRemainingColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 ALIGNMENTS = {
@@ -21,19 +21,19 @@ Rows = list[tuple[str, str]]
 
 class _Speed(ProgressColumn):
     def render(self, task: Task) -> Text:
-        return Text(f"{task.speed or 0:.0f} frames/s")
+        return Text(f"{task.speed or 0:.3g} {task.description}/s")
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """A callback that draws a bar with speed and time left. It appears with the first frame, in a terminal only."""
+def progress_bar(unit: str = "frames") -> Iterator[Callable[[int, int], None]]:
+    """A callback that draws a bar with speed and time left. It appears with the first call, in a terminal only."""
     console = Console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), _Speed(), TimeRemainingColumn()
     bar = Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
-    task = bar.add_task("tracking", start=False)
+    task = bar.add_task(unit, start=False)
 
     def advance(done: int, total: int) -> None:
-        if done == 1:
+        if not bar.tasks[task].started:
             bar.start_task(task)
             bar.start()
         bar.update(task, completed=done, total=total)
@@ -42,6 +42,27 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield advance
     finally:
         bar.stop()
+
+
+@contextmanager
+def training_report() -> Iterator[Callable[[int, int, Mapping[str, float] | None], None]]:
+    """A progress bar, with a line for each validation."""
+
+    def report(done: int, total: int, scores: Mapping[str, float] | None) -> None:
+        advance(done, total)
+        if scores:
+            listed = ", ".join(f"{name.replace('_', ' ')} {value:.4g}" for name, value in scores.items())
+            print(f"step {done}/{total}: {listed}", flush=True)
+
+    with progress_bar("steps") as advance:
+        yield report
+
+
+def print_table(titles: list[str], rows: list[list[str]]) -> None:
+    table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console().print(table)
 
 
 def print_rows(rows: Rows) -> None:

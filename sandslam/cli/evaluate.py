@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from sandslam.cli.options import Json
 from sandslam.errors import InputError
 
 
@@ -19,7 +20,7 @@ def command(
     rpe_unit: Annotated[Literal["frames", "metres"], Option(help="That interval's unit.")] = "frames",
     frames: Annotated[str, Option(metavar="A:B[:STEP]", help="The rows of the truth that the estimate covers.")] = ":",
     max_time_difference: Annotated[float, Option(metavar="SECONDS", help="For matching by time.")] = 0.01,
-    as_json: Annotated[bool, Option("--json", help="Print every score as JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Score a trajectory: APE and RPE by evo, and the KITTI devkit's drift."""
     from dataclasses import replace
@@ -30,7 +31,9 @@ def command(
     from sandslam.io.trajectory import read_trajectory
 
     ours, theirs = read_trajectory(estimate), read_trajectory(truth)
-    if ours.frame_numbers is not None and theirs.frame_numbers is None and theirs.timestamps is None:
+    if ours.frame_numbers is None and frames != ":":
+        theirs = replace(theirs, frame_numbers=None)  # the chosen rows pair off with the estimate's
+    elif ours.frame_numbers is not None and theirs.frame_numbers is None and theirs.timestamps is None:
         theirs = replace(theirs, frame_numbers=np.arange(len(theirs)))  # a slice must not renumber the frames
     if len(chosen := theirs[parse_slice(frames)]) == 0:
         raise InputError(f"{truth}: frames {frames} selects none of its {len(theirs)} poses")

@@ -1,5 +1,8 @@
 """Rigid motions as (..., 4, 4) arrays."""
 
+import math
+
+import cv2
 import numpy as np
 
 from sandslam.arrays import Array
@@ -54,3 +57,22 @@ def adjoint(poses: Array) -> Array:
         - translations[..., [2, 0, 1], :] * rotations[..., [1, 2, 0], :]
     )
     return result
+
+
+def exp(twist: Array) -> Array:
+    """The motion along a helix, from (6,): the straight step, then the rotation vector."""
+    rotation, bend = _helix(twist[3:])
+    return compose(rotation, bend @ twist[:3])
+
+
+def log(pose: Array) -> Array:
+    turn = cv2.Rodrigues(pose[:3, :3])[0].ravel()
+    return np.concatenate([np.linalg.solve(_helix(turn)[1], pose[:3, 3]), turn])
+
+
+def _helix(turn: Array) -> tuple[Array, Array]:
+    """The rotation by a rotation vector, and the matrix that bends a straight step into its arc."""
+    x, y, z = turn
+    cross, angle = np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]]), max(math.hypot(x, y, z), 1e-4)
+    bend = np.eye(3) + (1.0 - math.cos(angle)) / angle**2 * cross + (angle - math.sin(angle)) / angle**3 * cross @ cross
+    return np.eye(3) + cross @ bend, bend

@@ -14,8 +14,8 @@ from sandslam.io.text import SMALL_FILE_MB, content_lines, parse_numbers, read_t
 class KittiCalibration:
     """Lines of `name: numbers`. Lines with no name are P0, P1 and so on."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, day_folder: Path | None = None) -> None:
+        self.path, self._day_folder = path, day_folder
         self._lines: dict[str, list[tuple[int, str]]] = {}
         unnamed = 0
         for number, line in content_lines(read_text(path, SMALL_FILE_MB)):
@@ -38,9 +38,18 @@ class KittiCalibration:
             raise InputError(f"{place}: {name} holds NaN or infinity")
         return numbers.reshape(shape)
 
-    def rigid_motion(self) -> Array:
-        """(4, 4) from the lines R and T."""
-        return se3.compose(self.matrix("R", 3, 3), self.matrix("T", 3))
+    def motion_beside(self, name: str) -> Array:
+        """(4, 4) from the lines R and T of another raw file, which lies beside this one or in the day's folder."""
+        path = self.path.with_name(name)
+        other = KittiCalibration(self._day_folder / name if self._day_folder and not path.exists() else path)
+        return se3.compose(other.matrix("R", 3, 3), other.matrix("T", 3))
+
+    def camera_0_from_lidar(self) -> Array:
+        """(4, 4) to the rectified camera."""
+        if "R_rect_00" not in self._lines:
+            return np.vstack([self.matrix("Tr", 3, 4), [0.0, 0.0, 0.0, 1.0]])
+        unrectified_from_lidar = self.motion_beside("calib_velo_to_cam.txt")
+        return np.asarray(se3.compose(self.matrix("R_rect_00", 3, 3), np.zeros(3)) @ unrectified_from_lidar)
 
     def stereo_camera(self, left_camera: int) -> StereoCamera:
         """Camera 0 with 1, or 2 with 3. Either way, the rig's frame is camera 0."""

@@ -1,7 +1,7 @@
 """Finding the parts of a KITTI odometry sequence or raw drive."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from sandslam.arrays import Indices, Vector
 from sandslam.errors import InputError
 from sandslam.io.calibration import KittiCalibration
 from sandslam.io.kitti_raw import oxts_truth, read_timestamps
-from sandslam.io.sequence import Sequence
+from sandslam.io.sequence import Lidar, Sequence, parse_slice
 from sandslam.io.text import read_table
 from sandslam.io.trajectory import Trajectory, read_trajectory
 
@@ -20,30 +20,48 @@ ODOMETRY_FOLDERS = [f"image_{camera}" for camera in range(4)]
 RAW_FOLDERS = [f"image_0{camera}" for camera in range(4)]
 
 
-def open_sequence(path: str | Path, calib: str | Path | None = None, truth: str | Path | None = None) -> Sequence:
+def open_sequence(
+    path: str | Path, calib: str | Path | None = None, truth: str | Path | None = None, frames: str = ":"
+) -> Sequence:
     """Open a KITTI odometry sequence or raw drive, named by its folder or by one of its image folders.
 
-    The grey cameras are used, unless only the colour ones are there or `path` is one of theirs.
+    The grey cameras are used, unless only the colour ones are there or `path` is one of theirs. With `frames`,
+    a slice as text, the times and the truth need only reach as far as those frames.
     """
     root, folders, left_camera = _locate(Path(os.path.abspath(path)))  # noqa: PTH100 - links must stay unresolved
     is_raw = folders is RAW_FOLDERS
     left, right = (root / folders[camera] / ("data" if is_raw else "") for camera in (left_camera, left_camera + 1))
-    numbers, pairs = _pairs(left, right)
+    every_number, every_pair = _pairs(left, right)
+    numbers, pairs = every_number[chosen := parse_slice(frames)], every_pair[chosen]
+    if not pairs:
+        raise InputError(f"{root}: frames {frames} selects none of its {len(every_pair)} frames")
+    rows_for = partial(_rows_for, every_number, chosen)
 
-    calibration = KittiCalibration(Path(calib) if calib else _find_calibration(root, is_raw))
+    calibration = KittiCalibration(Path(calib) if calib else _find_calibration(root, is_raw), root.parent)
     times_file = left.parent / "timestamps.txt" if is_raw else root / "times.txt"
     if times_file.exists():
         times = read_timestamps(times_file) if is_raw else _read_times(times_file)
-        timestamps = times[_rows_for(numbers, len(times), times_file)]
+        timestamps = times[rows_for(len(times), times_file)]
     else:
         timestamps = FRAME_PERIOD_S * numbers
 
     homes = [root, root.resolve()]
     beside = [root / "poses.txt", *(home.parent.parent / "poses" / f"{home.name}.txt" for home in homes)]
     truth_file = Path(truth) if truth else _first_file([*beside, root / f"{root.name}.txt"])
-    read_truth = partial(_read_truth, truth_file, numbers) if truth_file else partial(oxts_truth, root, calibration)
+    read_truth = (
+        partial(_read_truth, truth_file, numbers, rows_for) if truth_file else partial(oxts_truth, root, calibration)
+    )
     camera = calibration.stereo_camera(left_camera)
-    return Sequence(root, camera, pairs, numbers, timestamps, read_truth, calibration.image_size(left_camera))
+    return Sequence(
+        root,
+        camera,
+        pairs,
+        numbers,
+        timestamps,
+        read_truth,
+        partial(_find_lidar, root, calibration),
+        calibration.image_size(left_camera),
+    )
 
 
 def _locate(path: Path) -> tuple[Path, list[str], int]:
@@ -90,7 +108,7 @@ def _find_calibration(root: Path, is_raw: bool) -> Path:
     if is_raw:  # a day's calibration is its own download, and is not always unpacked over the drives
         day = root.name[:10]
         apart = [above / f"{day}_calib" / inner for above in root.parents[:3] for inner in ("", day)]
-        candidates = [folder / "calib_cam_to_cam.txt" for folder in (root.parent, root, *apart)]
+        candidates = [folder / "calib_cam_to_cam.txt" for folder in (root.parent, root, root.resolve().parent, *apart)]
     if found := _first_file(candidates):
         return found
     raise InputError(f"{candidates[0]}: no such file: put the calibration there, or name it with --calib")
@@ -104,17 +122,24 @@ def _read_times(path: Path) -> Vector:
     return table.rows[:, 0]
 
 
-def _rows_for(numbers: Indices, rows: int, path: Path) -> Indices:
+def _rows_for(every_number: Indices, chosen: slice, rows: int, path: Path) -> Indices:
     """A file has a row for each image that is there or, as after a partial download, for each that could be."""
-    if rows == len(numbers):
-        return np.arange(rows)
-    if numbers[-1] >= rows:
-        raise InputError(f"{path}: has {rows} rows, but the images are numbered up to {numbers[-1]}")
-    return numbers
+    numbers = every_number[chosen]
+    if rows == len(every_number):
+        return np.arange(rows)[chosen]
+    if rows > numbers.max():
+        return numbers
+    raise InputError(f"{path}: has {rows} rows, but the images are numbered up to {numbers.max()}")
 
 
-def _read_truth(path: Path, numbers: Indices) -> Trajectory:
+def _read_truth(path: Path, numbers: Indices, rows_for: Callable[[int, Path], Indices]) -> Trajectory:
     truth = read_trajectory(path)
     if truth.timestamps is not None or truth.frame_numbers is not None:
         return truth
-    return Trajectory(truth.poses[_rows_for(numbers, len(truth), path)], frame_numbers=numbers, name=truth.name)
+    return Trajectory(truth.poses[rows_for(len(truth), path)], frame_numbers=numbers, name=truth.name)
+
+
+def _find_lidar(root: Path, calibration: KittiCalibration) -> Lidar | None:
+    files = [file for folder in ("velodyne", "velodyne_points/data") for file in (root / folder).glob("*.bin")]
+    scans = {int(file.stem): file for file in files if file.stem.isdecimal()}
+    return Lidar(scans, calibration.camera_0_from_lidar()) if scans else None

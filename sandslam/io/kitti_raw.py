@@ -45,9 +45,8 @@ def oxts_truth(drive: Path, cameras: KittiCalibration) -> Trajectory | None:
     mercator_scale = np.cos(np.radians(packets[0].lat))
     earth_from_imu = np.array([se3.compose(*utils.pose_from_oxts_packet(packet, mercator_scale)) for packet in packets])
 
-    camera_from_imu = se3.compose(cameras.matrix("R_rect_00", 3, 3), np.zeros(3))
-    for name in ("calib_velo_to_cam.txt", "calib_imu_to_velo.txt"):
-        camera_from_imu = camera_from_imu @ KittiCalibration(cameras.path.with_name(name)).rigid_motion()
+    lidar_from_imu = cameras.motion_beside("calib_imu_to_velo.txt")
+    camera_from_imu = cameras.camera_0_from_lidar() @ lidar_from_imu
     earth_from_camera = earth_from_imu @ se3.invert(se3.rigid(camera_from_imu))
     numbers = np.array([int(file.stem) for file in files])
     return Trajectory(se3.invert(earth_from_camera[0]) @ earth_from_camera, None, numbers, str(drive / "oxts"))

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import platform
+import sys
 import tempfile
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -13,6 +14,7 @@ import numpy as np
 
 from sandslam.errors import InputError, cause_of, one_line
 from sandslam.io.config import to_yaml
+from sandslam.io.files import claim_file
 from sandslam.io.trajectory import kitti_text, tum_text
 from sandslam.results import PointCloud, Run, Status
 
@@ -33,18 +35,10 @@ POSE_COLUMNS = ("r11", "r12", "r13", "x", "r21", "r22", "r23", "y", "r31", "r32"
 
 
 def claim(folder: Path, overwrite: bool) -> None:
-    """Make sure, before any work is done, that results can be written there and that none would be lost."""
-    if not overwrite and (earlier := _earlier(folder)):
-        raise InputError(f"{earlier}: exists already: choose another --out, or pass --overwrite")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        cause = "is a file" if isinstance(error, FileExistsError) else cause_of(error)
-        raise InputError(f"{folder}: cannot be the output folder: {cause}") from error
+    claim_file(_earlier(folder) or folder / SUMMARY, overwrite)
 
 
-def write(folder: Path, run: Run, picture: bytes, overwrite: bool) -> None:
+def write(folder: Path, run: Run, picture: bytes | None, overwrite: bool) -> None:
     """Write every file aside, then move them in, so that a full disk leaves an earlier run whole.
 
     run.json goes first and comes last: a folder without it was cut off part-way.
@@ -80,7 +74,7 @@ def _earlier(folder: Path) -> Path | None:
 
 
 def _summary(run: Run) -> dict[str, object]:
-    frames = len(run.results)
+    frames, libraries = len(run.results), LIBRARIES + ("torch",) * ("torch" in sys.modules)
     return {
         "format_version": FORMAT_VERSION,
         "input": str(run.source),
@@ -98,7 +92,7 @@ def _summary(run: Run) -> dict[str, object]:
         "fps": round(run.fps, 1),
         "cpu_ms_per_frame": round(1000.0 * run.cpu_seconds / frames, 2),
         "peak_mb": run.peak_mb,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in libraries},
     }
 
 
@@ -109,9 +103,16 @@ def _json(values: Mapping[str, object]) -> bytes:
 def _frames_csv(run: Run) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["frame", "timestamp", "status", "inliers", "keyframe", "time_ms", *POSE_COLUMNS])
+    writer.writerow(["frame", "timestamp", "status", "matches", "inliers", "keyframe", "time_ms", *POSE_COLUMNS])
     for number, seconds, result in zip(run.frame_numbers, run.track_seconds, run.results, strict=True):
-        facts = [number, f"{result.timestamp:.6f}", result.status, result.inliers, int(result.is_keyframe)]
+        facts = [
+            number,
+            f"{result.timestamp:.6f}",
+            result.status,
+            result.matches,
+            result.inliers,
+            int(result.is_keyframe),
+        ]
         writer.writerow([*facts, f"{1000.0 * seconds:.2f}", *(f"{value:.9g}" for value in result.pose[:3].flat)])
     return text.getvalue()
 

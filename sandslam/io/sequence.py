@@ -3,14 +3,18 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self, overload
 
-from sandslam.arrays import Array, Indices, Vector
+from sandslam.arrays import Array, Indices, Matrix, Vector
 from sandslam.errors import InputError
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.images import read_png
 from sandslam.io.trajectory import Trajectory
+
+FARTHEST_OFF_CENTRE = 0.2
+"""As a share of the width. Resized images under their old calibration would give a wrong scale."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,13 @@ class Frame:
     timestamp: float
     number: int
     """As in the images' names."""
+
+
+@dataclass(frozen=True)
+class Lidar:
+    scans: dict[int, Path]
+    """By frame number."""
+    rig_from_lidar: Matrix
 
 
 @dataclass
@@ -34,8 +45,10 @@ class Sequence:
     timestamps: Vector
     truth: Callable[[], Trajectory | None]
     """Reads the ground truth that lies beside the images, if any does."""
+    lidar: Callable[[], Lidar | None]
+    """Finds any Velodyne scans, which only training uses."""
     image_size: tuple[int, int] | None = None
-    """The width and height that the calibration is for; where it does not say, the first frame's."""
+    """The width and height that the calibration is for, where it says."""
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -57,12 +70,21 @@ class Sequence:
         return Frame(left, right, float(self.timestamps[index]), int(self.frame_numbers[index]))
 
     def _read(self, path: Path) -> Array:
-        self.image_size = self.image_size or read_png(self.pairs[0][0]).shape[1::-1]
-        image = read_png(path)
-        if image.shape[1::-1] != self.image_size:
-            sizes = ("x".join(map(str, size or ())) for size in (image.shape[1::-1], self.image_size))
-            raise InputError(f"{path}: is {next(sizes)}, but this sequence's rectified images are {next(sizes)}")
+        image, (width, height) = read_png(path), self.image_size or self._first_size
+        size = f"{path}: is {image.shape[1]}x{image.shape[0]}"
+        if image.shape[:2] != (height, width):
+            expected = "the calibration's rectified images are" if self.image_size else f"{self.pairs[0][0]} is"
+            raise InputError(f"{size}, but {expected} {width}x{height}")
+        if abs(self.camera.cx / width - 0.5) > FARTHEST_OFF_CENTRE:
+            raise InputError(
+                f"{size}, but the calibration has its centre at column {self.camera.cx:.0f}: is it for another size?"
+            )
         return image
+
+    @cached_property
+    def _first_size(self) -> tuple[int, int]:
+        height, width = read_png(self.pairs[0][0]).shape[:2]
+        return width, height
 
 
 def parse_slice(text: str) -> slice:

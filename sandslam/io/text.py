@@ -8,22 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from sandslam.arrays import Mask, Matrix
-from sandslam.errors import InputError, cause_of
+from sandslam.errors import InputError
+from sandslam.io.files import read_bytes
 
 SMALL_FILE_MB = 1
 """The limit for calibrations and settings."""
 TABLE_MB = 512
 """The limit for trajectories and times: some three million poses."""
 COMMENT = re.compile(r"(?<!\S)#.*")
-
-
-def read_bytes(path: Path, limit_mb: int) -> bytes:
-    try:
-        if (size := path.stat().st_size) > limit_mb * 2**20:
-            raise InputError(f"{path}: {size / 2**20:.1f} MB is past the limit of {limit_mb} MB for such a file")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {cause_of(error)}") from error
 
 
 def read_text(path: Path, limit_mb: int) -> str:

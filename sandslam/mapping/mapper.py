@@ -64,6 +64,13 @@ class Mapper:
         self._add_keyframe(frame, keyframe_from_camera, Observations(self.map.add_points(points), measured, weights))
         return True
 
+    def trial_map(self, frame: PreparedFrame) -> LocalMap | None:
+        """The local map that `start_segment` would make, in the frame's own coordinates. Nothing changes."""
+        trial = Mapper(self._camera, self._settings, self._adjuster, None)
+        trial.offset = self.offset
+        trial.start_segment(frame, np.eye(4))
+        return trial.local
+
     def update(self, frame: PreparedFrame, tracked: Tracked, keyframe_from_camera: Matrix) -> bool:
         """Learn from a tracked frame, and say whether it became a keyframe."""
         local, settings = self.local, self._settings

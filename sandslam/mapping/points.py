@@ -9,11 +9,11 @@ from sandslam.geometry import se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.jit import kernel
 from sandslam.mapping.map import NewPoints, Observations
-from sandslam.mapping.stereo import match_stereo
+from sandslam.mapping.stereo import StereoMatches, match_stereo, match_stereo_keypoints
 from sandslam.settings import Settings
 from sandslam.tracking.frame import PreparedFrame
 from sandslam.tracking.local_map import LocalMap
-from sandslam.tracking.tracker import Tracked
+from sandslam.tracking.tracker import KEYPOINT_SIGMA_PX, Tracked, round_weights
 
 DISPARITY_SLACK_PX = 3.0
 SPACING = 0.4
@@ -33,7 +33,7 @@ def observe_tracked(
     """Add a disparity to each tracked point that the right image shows where it should."""
     expected = camera.project(se3.transform(tracked.camera_from_world, local.positions[tracked.points]))[:, 2:]
     ranges = expected + np.array([-DISPARITY_SLACK_PX, DISPARITY_SLACK_PX])
-    stereo = match_stereo(frame, tracked.xy, ranges, settings.tracking.min_correlation)
+    stereo = _stereo(settings, frame, tracked.keypoints, tracked.xy, ranges)
     return Observations(
         local.ids[tracked.points],
         np.column_stack([tracked.xy, np.where(stereo.found, stereo.disparity, 0.0)]),
@@ -51,9 +51,10 @@ def find_new_points(
     tries = int(TRIES_PER_POINT * max(target - len(taken_xy), FEWEST_NEW * target))
     keypoints = _clear_keypoints(frame.xy, np.argsort(frame.rank), taken_xy, spacing_px, width, height)[:tries]
 
-    xy = np.rint(frame.xy[keypoints])  # a point is the centre of its patch
+    refine = settings.tracking.refine
+    xy = np.rint(frame.xy[keypoints]) if refine else frame.xy[keypoints]  # a refined point is the centre of its patch
     ranges = np.tile([-1.0, camera.fx / settings.mapping.nearest_baselines], (len(xy), 1))
-    stereo = match_stereo(frame, xy, ranges, settings.tracking.min_correlation)
+    stereo = _stereo(settings, frame, keypoints, xy, ranges)
     found = np.flatnonzero(stereo.found)
     xy, disparity = xy[found], stereo.disparity[found]
     slopes = stereo.slope[found] * (disparity / (disparity**2 + SLANT_SHOWS_PX**2))[:, None]
@@ -63,9 +64,14 @@ def find_new_points(
         patch=stereo.patches[found],
         descriptor=frame.descriptors[keypoints[found]],
     )
-    weights = np.tile(np.array([1.0, 0.0, 1.0, 0.0]) / FIRST_VIEW_SIGMA_PX, (len(found), 1))
-    weights[:, 3] = stereo.weight[found]
-    return points, np.column_stack([xy, disparity]), weights
+    weights = round_weights(len(found), FIRST_VIEW_SIGMA_PX if refine else KEYPOINT_SIGMA_PX)
+    return points, np.column_stack([xy, disparity]), np.column_stack([weights, stereo.weight[found]])
+
+
+def _stereo(settings: Settings, frame: PreparedFrame, keypoints: Indices, xy: Matrix, ranges: Matrix) -> StereoMatches:
+    if settings.tracking.refine:
+        return match_stereo(frame, xy, ranges, settings.tracking.min_correlation)
+    return match_stereo_keypoints(frame, keypoints, ranges, settings.tracking.chance_match)
 
 
 @kernel

@@ -1,13 +1,15 @@
-"""Stereo matching: a search along the row by correlation, then sub-pixel alignment."""
+"""Stereo matching: by correlation along the row and sub-pixel alignment, or by descriptor alone."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from sandslam.arrays import Image, Mask, Matrix, Patches, Pixels, Vector
+from sandslam.arrays import Image, Indices, Mask, Matrix, Patches, Pixels, Vector
 from sandslam.jit import kernel
 from sandslam.tracking import patches
+from sandslam.tracking.descriptors import chance_distance, match
 from sandslam.tracking.frame import PreparedFrame
+from sandslam.tracking.tracker import KEYPOINT_SIGMA_PX
 
 SEARCH_RADIUS = 3
 SEARCH_SIDE = 2 * SEARCH_RADIUS + 1
@@ -46,6 +48,23 @@ def match_stereo(frame: PreparedFrame, xy: Matrix, ranges: Matrix, min_correlati
     found = (aligned.correlation >= min_correlation) & (np.abs(row_error) < MAX_ROW_ERROR_PX)
     weight = 1.0 / np.sqrt(aligned.covariance[:, 0])
     return StereoMatches(found, disparity, weight, slope, templates)
+
+
+def match_stereo_keypoints(frame: PreparedFrame, keypoints: Indices, ranges: Matrix, chance: float) -> StereoMatches:
+    """The same from the right image's keypoints. The ranges are all equally wide."""
+    xy, right = frame.xy[keypoints], frame.right_keypoints
+    assert right is not None
+    matches = np.full(len(xy), -1)
+    if len(xy) and len(right.xy):
+        middles = xy - np.outer(ranges.mean(axis=1), [1.0, 0.0])
+        reach_px, limit = (float(np.ptp(ranges[0])) / 2.0, MAX_ROW_ERROR_PX), chance_distance(frame.descriptors, chance)
+        matches = match(
+            middles, frame.descriptors[keypoints], right.xy, right.descriptors, reach_px, limit, DISTINCT_RATIO
+        )
+    found, disparity = matches >= 0, np.zeros(len(xy))
+    disparity[found] = xy[found, 0] - right.xy[matches[found], 0]
+    weight, templates = np.full(len(xy), 1.0 / KEYPOINT_SIGMA_PX), patches.cut(frame.left, np.rint(xy).astype(np.int64))
+    return StereoMatches(found, disparity, weight, np.zeros_like(xy), templates)
 
 
 @kernel

@@ -73,11 +73,11 @@ def match(
     wanted: Descriptors,
     xy: Matrix,
     descriptors: Descriptors,
-    radius_px: float,
+    reach_px: tuple[float, float],
     max_distance: float,
     max_ratio: float,
 ) -> Indices:
-    """For each wanted descriptor, the closest keypoint in a square around where it is expected, or -1.
+    """For each wanted descriptor, the closest keypoint within (columns, rows) of where it is expected, or -1.
 
     Keypoints are sorted by row. A match must beat the runner-up by `max_ratio`, and a keypoint goes to its
     closest claimant alone.
@@ -88,12 +88,12 @@ def match(
         first, end = 0, len(xy)
         while first < end:
             middle = (first + end) // 2
-            first, end = (middle + 1, end) if xy[middle, 1] < y - radius_px else (first, middle)
+            first, end = (middle + 1, end) if xy[middle, 1] < y - reach_px[1] else (first, middle)
         best, closest, runner_up = -1, np.inf, np.inf
         for j in range(first, len(xy)):
-            if xy[j, 1] > y + radius_px:
+            if xy[j, 1] > y + reach_px[1]:
                 break
-            if abs(xy[j, 0] - x) <= radius_px:
+            if abs(xy[j, 0] - x) <= reach_px[0]:
                 distance = _distance(wanted, i, descriptors, j)
                 if distance < closest:
                     best, closest, runner_up = j, distance, closest

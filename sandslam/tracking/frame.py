@@ -1,5 +1,6 @@
 """The work on a stereo pair that needs no map, and so can be done ahead of the tracker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,32 +8,47 @@ import numpy as np
 
 from sandslam.arrays import Array, Descriptors, Image, Indices, Matrix
 from sandslam.errors import InputError
-from sandslam.features import Features, Frontend
+from sandslam.features import Features, Frontend, as_wanted, to_grey
 from sandslam.tracking.descriptors import pack
 
 
 @dataclass(frozen=True)
-class PreparedFrame:
-    left: Image
-    right: Image
-    """Both grey and slightly smoothed, for patch alignment."""
+class Keypoints:
     xy: Matrix
-    """(N, 2) the left image's keypoints, sorted by row"""
+    """(N, 2) sorted by row"""
     descriptors: Descriptors
     rank: Indices
     """(N,) each keypoint's place in the frontend's order, 0 for the best"""
 
 
-def prepare_frame(frontend: Frontend, left: Array, right: Array) -> PreparedFrame:
-    left, right = _grey(left, "left"), _grey(right, "right")
-    if left.shape != right.shape:
-        raise InputError(f"the left image is {_size_text(left)} but the right one is {_size_text(right)}")
-    features = frontend.extract(left)
-    if fault := _fault(features, frontend.metric):
-        raise InputError(f"frontend {type(frontend).__name__} returned {fault}")
-    by_row = np.argsort(features.xy[:, 1], kind="stable")
-    xy, descriptors = features.xy[by_row].astype(np.float64), pack(features.descriptors[by_row], frontend.metric)
-    return PreparedFrame(_smooth(left), _smooth(right), xy, descriptors, by_row)
+@dataclass(frozen=True)
+class PreparedFrame(Keypoints):
+    """The keypoints are the left image's."""
+
+    left: Image
+    right: Image
+    """Both grey and slightly smoothed, for patch alignment."""
+    right_keypoints: Keypoints | None
+    """Only where stereo matching is by descriptor."""
+
+
+def prepare_frames(
+    frontend: Frontend, pairs: Sequence[tuple[Array, Array]], both_sides: bool = False
+) -> list[PreparedFrame]:
+    pairs, sides = [_checked(*pair) for pair in pairs], 2 if both_sides else 1
+    images = [as_wanted(frontend, image) for pair in pairs for image in pair[:sides]]
+    batched = hasattr(frontend, "extract_batch") and len({image.shape for image in images}) == 1
+    extracted = frontend.extract_batch(images) if batched else map(frontend.extract, images)  # type: ignore[attr-defined]
+    found = [_keypoints(features, frontend) for features in extracted]
+    return [
+        PreparedFrame(
+            **vars(found[sides * k]),
+            left=_smooth(left),
+            right=_smooth(right),
+            right_keypoints=found[sides * k + 1] if both_sides else None,
+        )
+        for k, (left, right) in enumerate(pairs)
+    ]
 
 
 class Sameness:
@@ -47,9 +63,11 @@ class Sameness:
         self._size = self._size or _size_text(frame.left)
         if _size_text(frame.left) != self._size:
             raise InputError(f"this frame is {_size_text(frame.left)}, but the first was {self._size}")
-        if len(frame.descriptors):
-            self._descriptor_length = self._descriptor_length or frame.descriptors.shape[1]
-            if frame.descriptors.shape[1] != self._descriptor_length:
+        for side in (frame, frame.right_keypoints):
+            if side is None or len(side.descriptors) == 0:
+                continue
+            self._descriptor_length = self._descriptor_length or side.descriptors.shape[1]
+            if side.descriptors.shape[1] != self._descriptor_length:
                 raise InputError(f"frontend {self._frontend_name} changed the length of its descriptors")
 
 
@@ -57,16 +75,28 @@ def _size_text(image: Array) -> str:
     return f"{image.shape[1]}x{image.shape[0]}"
 
 
-def _grey(image: Array, side: str) -> Image:
-    image = np.asarray(image)
-    if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.size == 0:
-        raise InputError(f"the {side} image must be uint8, (H, W) or (H, W, 3), not {image.dtype} {image.shape}")
-    return np.ascontiguousarray(image) if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+def _checked(left: Array, right: Array) -> tuple[Array, Array]:
+    left, right = np.asarray(left), np.asarray(right)
+    for side, image in (("left", left), ("right", right)):
+        if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.size == 0:
+            raise InputError(f"the {side} image must be uint8, (H, W) or (H, W, 3), not {image.dtype} {image.shape}")
+    if left.shape[:2] != right.shape[:2]:
+        raise InputError(f"the left image is {_size_text(left)} but the right one is {_size_text(right)}")
+    return left, right
 
 
-def _smooth(image: Image) -> Image:
+def _keypoints(features: Features, frontend: Frontend) -> Keypoints:
+    if fault := _fault(features, frontend.metric):
+        raise InputError(f"frontend {type(frontend).__name__} returned {fault}")
+    by_row = np.argsort(features.xy[:, 1], kind="stable")
+    return Keypoints(
+        features.xy[by_row].astype(np.float64), pack(features.descriptors[by_row], frontend.metric), by_row
+    )
+
+
+def _smooth(image: Array) -> Image:
     """Bilinear samples of a sharp image pull an alignment towards whole pixels."""
-    return cv2.GaussianBlur(image, (3, 3), 0.7)
+    return cv2.GaussianBlur(to_grey(image), (3, 3), 0.7)
 
 
 def _fault(features: Features, metric: str) -> str | None:

@@ -1,5 +1,7 @@
 """Every frame's pose, held relative to keyframes so that it follows them when they are optimised."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from sandslam.arrays import Matrices, Matrix
@@ -9,17 +11,23 @@ from sandslam.geometry import se3
 class History:
     def __init__(self) -> None:
         self._keyframe_from_camera: list[Matrix] = []
+        self._timestamps: list[float] = []
+        self._measured: list[bool] = []
         self._keyframe_frames: list[int] = []
 
-    def append(self, keyframe_from_camera: Matrix, is_keyframe: bool) -> None:
+    def append(self, keyframe_from_camera: Matrix, timestamp: float, measured: bool) -> None:
         """Record a pose relative to the last keyframe before its frame."""
-        if is_keyframe:
-            self._keyframe_frames.append(len(self._keyframe_from_camera))
         self._keyframe_from_camera.append(keyframe_from_camera)
+        self._timestamps.append(timestamp)
+        self._measured.append(measured)
+
+    def last_became_keyframe(self) -> None:
+        self._keyframe_frames.append(len(self._timestamps) - 1)
+        self._measured[-1] = True
 
     def poses(self, world_from_keyframe: Matrices) -> Matrices:
         """(N, 4, 4). A frame is placed from the keyframes on both sides of it, the nearer counting for more."""
-        relative, starts = np.reshape(self._keyframe_from_camera, (-1, 4, 4)), np.array(self._keyframe_frames)
+        relative, starts = np.reshape(self._keyframe_from_camera, (-1, 4, 4)), self._keyframe_frames
         poses = relative.copy()
         for keyframe, start in enumerate(starts):
             before = poses[start] = world_from_keyframe[keyframe]
@@ -30,4 +38,13 @@ class History:
                 after = world_from_keyframe[keyframe + 1] @ se3.invert(relative[end])
                 share = np.arange(1, end - start)[:, None, None] / (end - start)
                 poses[start + 1 : end] = (before + share * (after - before)) @ relative[start + 1 : end]
-        return se3.rigid(poses)
+        return self._bridged(se3.rigid(poses))
+
+    def _bridged(self, poses: Matrices) -> Matrices:
+        """Once both ends of a gap are known, its frames lie on the arc between them rather than on a guess."""
+        for start, end in pairwise(np.flatnonzero(self._measured)):
+            if end > start + 1:
+                elapsed = np.abs(np.diff(self._timestamps[start : end + 1])).cumsum() + 1e-9
+                twist = se3.log(se3.invert(poses[start]) @ poses[end])
+                poses[start + 1 : end] = [poses[start] @ se3.exp(share * twist) for share in elapsed[:-1] / elapsed[-1]]
+        return poses

@@ -21,6 +21,7 @@ NEARBY_RATIO, DISTANT_RATIO = 0.9, 0.8
 ROUGH_LOSS_SCALES = np.array([4.0, 2.0, 1.0, 0.7, 0.5, 0.5])
 FINE_LOSS_SCALES = np.array([6.0, 3.0, 2.0, 2.0, 2.0])
 WARP_LEEWAY = np.array([[0.1, 0.1, 10.0], [0.1, 0.1, 10.0]])
+KEYPOINT_SIGMA_PX = 0.6
 CLEAR_LEAD = 1.1
 """A pose from a wider search must have this many times the support to win."""
 
@@ -44,6 +45,8 @@ class Tracked:
     """(N,) the factor, at least 1, by which each point's patch has grown or shrunk"""
     support: float
     """The sum of their votes."""
+    matches: int
+    """How many descriptor matches they were chosen from."""
     as_predicted: bool
     """Whether the motion model was enough."""
 
@@ -81,7 +84,13 @@ class Tracker:
 
         anywhere = np.zeros((len(local.ids), 2))
         matches = match(
-            anywhere, local.descriptors, frame.xy, frame.descriptors, np.inf, local.match_distance, DISTANT_RATIO
+            anywhere,
+            local.descriptors,
+            frame.xy,
+            frame.descriptors,
+            (np.inf, np.inf),
+            local.match_distance,
+            DISTANT_RATIO,
         )
         yield from self._consensus(frame, local, np.flatnonzero(matches >= 0), matches[matches >= 0])
 
@@ -92,7 +101,9 @@ class Tracker:
         height, width = frame.left.shape
         visible, xy = project(self._camera.intrinsics, pose, local.positions, width, height)
         wanted = local.descriptors[visible]
-        matches = match(xy, wanted, frame.xy, frame.descriptors, radius_px, local.match_distance, max_ratio)
+        matches = match(
+            xy, wanted, frame.xy, frame.descriptors, (radius_px, radius_px), local.match_distance, max_ratio
+        )
         return visible[matches >= 0], matches[matches >= 0]
 
     def _consensus(
@@ -105,37 +116,57 @@ class Tracker:
     def _fit_keypoints(
         self, frame: PreparedFrame, local: LocalMap, guess: Matrix, points: Indices, keypoints: Indices
     ) -> Matrix:
-        weights = np.tile(np.array([1.0, 0.0, 1.0]) / self._tolerance_px, (len(points), 1))
+        weights = round_weights(len(points), self._tolerance_px)
         positions, xy, votes = local.positions[points], frame.xy[keypoints], local.votes[points]
         return fit_pose(self._camera, guess, positions, xy, weights, votes, ROUGH_LOSS_SCALES).camera_from_world
 
     def _measure(self, frame: PreparedFrame, local: LocalMap, rough: Matrix, as_predicted: bool) -> Tracked | None:
-        """Match again around a rough pose, refine each match to a fraction of a pixel, and fit the pose to those."""
+        """Match again around a rough pose, measure each match, and fit the pose to those."""
         points, keypoints = self._associate(frame, local, rough, self._tolerance_px, 1.0)
-        positions, xy = local.positions[points], frame.xy[keypoints]
-        warps = predict_warps(self._camera.intrinsics, rough, positions, local.tangents[points], xy)
-        aligned = patches.align(frame.left, local.patches[points], warps, WARP_LEEWAY)
-        sharp = np.flatnonzero(aligned.correlation >= self._settings.min_correlation)
-
-        xy, weights = aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp])
-        fit = fit_pose(self._camera, rough, positions[sharp], xy, weights, np.ones(len(sharp)), FINE_LOSS_SCALES)
-        agree = fit.errors < self._settings.outlier_sigmas
-        inliers = sharp[agree]
-        if len(inliers) < self._settings.min_inliers:
+        matches, measure = len(points), self._align if self._settings.refine else self._as_detected
+        usable, xy, weights, stretch = measure(frame, local, rough, points, keypoints)
+        points, keypoints = points[usable], keypoints[usable]
+        fit = fit_pose(self._camera, rough, local.positions[points], xy, weights, np.ones(len(xy)), FINE_LOSS_SCALES)
+        agree = np.flatnonzero(fit.errors < self._settings.outlier_sigmas)
+        if len(agree) < self._settings.min_inliers:
             return None
-        lengths = np.linalg.norm(warps[inliers, :, :2], axis=1)
-        stretch = np.maximum(lengths, 1.0 / lengths).max(axis=1)
+        points, keypoints, xy, weights, stretch = (part[agree] for part in (points, keypoints, xy, weights, stretch))
+        support = float(local.votes[points].sum())
         return Tracked(
             fit.camera_from_world,
             fit.information,
-            points[inliers],
-            keypoints[inliers],
-            xy[agree],
-            weights[agree],
+            points,
+            keypoints,
+            xy,
+            weights,
             stretch,
-            float(local.votes[points[inliers]].sum()),
+            support,
+            matches,
             as_predicted,
         )
+
+    def _align(
+        self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices
+    ) -> tuple[Indices, Matrix, Matrix, Vector]:
+        """Which matches could be measured and, for those, `Tracked`'s xy, weights and stretch."""
+        positions, tangents = local.positions[points], local.tangents[points]
+        warps = predict_warps(self._camera.intrinsics, pose, positions, tangents, frame.xy[keypoints])
+        aligned = patches.align(frame.left, local.patches[points], warps, WARP_LEEWAY)
+        sharp = np.flatnonzero(aligned.correlation >= self._settings.min_correlation)
+        lengths = np.linalg.norm(warps[sharp, :, :2], axis=1)
+        stretch = np.maximum(lengths, 1.0 / lengths).max(axis=1)
+        return sharp, aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp]), stretch
+
+    def _as_detected(
+        self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices
+    ) -> tuple[Indices, Matrix, Matrix, Vector]:
+        count = len(keypoints)
+        return np.arange(count), frame.xy[keypoints], round_weights(count, KEYPOINT_SIGMA_PX), np.ones(count)
+
+
+def round_weights(count: int, sigma_px: float) -> Matrix:
+    """(N, 3) for errors of the same size in every direction."""
+    return np.tile(np.array([1.0, 0.0, 1.0]) / sigma_px, (count, 1))
 
 
 def _whitening(covariance: Matrix) -> Matrix:

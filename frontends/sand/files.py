@@ -1,0 +1,27 @@
+"""Loading SAND networks."""
+
+from pathlib import Path
+
+from sandslam.errors import InputError
+from sandslam.frontends.sand.network import SandNetwork
+from sandslam.frontends.sand.paper import PaperNetwork
+from sandslam.frontends.sand.small import SmallNetwork
+from sandslam.learning.weights import load_into, read_weights
+
+NETWORKS = {"small": SmallNetwork, "paper": PaperNetwork}
+LAST_LAYERS = {"head.weight": "small", "final.weight": "paper"}
+
+
+def shipped_weights(variant: str) -> Path:
+    return Path(__file__).with_name(f"sand-{variant}.safetensors")
+
+
+def load_network(path: Path) -> SandNetwork:
+    """Which network a file is for, and its dimension, go by the last layer."""
+    tensors = {name.removeprefix("branch."): tensor for name, tensor in read_weights(path).items()}
+    last = next((name for name in LAST_LAYERS if name in tensors and tensors[name].ndim == 4), None)
+    if last is None:
+        raise InputError(f"{path}: holds weights, but not those of a SAND network")
+    network = NETWORKS[LAST_LAYERS[last]](len(tensors[last]))
+    load_into(network, tensors, path)
+    return network.eval()

@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+Device = Annotated[Literal["auto", "cpu", "cuda", "mps"] | None, Option(help="Where a network runs; by default a GPU.")]
+Weights = Annotated[Path | None, Option(metavar="FILE", help="For a SAND frontend: your weights, or its authors'.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="For all that is random.")]
+Json = Annotated[bool, Option("--json", help="Print every score as JSON.")]
+Data = Annotated[
+    list[str],
+    Argument(help="Folders of stereo or flow scenes, or stereo sequences. Add @A:B to choose scenes or frames."),
+]
