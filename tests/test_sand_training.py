@@ -140,6 +140,7 @@ def test_fine_tuning_starts_from_the_given_weights(drive, tmp_path):
         ({"mining": "500-900"}, "do not fit in 97x65"),
         ({"hard_negatives": 11}, "from 0 to 10"),
         ({"network": "paper"}, "too small for the pooling"),
+        ({"labelled_only": True}, "leaves nothing to train on"),
         ({"resume": True}, "nothing to resume"),
         ({"start_from": shipped_weights("g"), "dims": 8}, "not the small network with 8 dimensions"),
     ],

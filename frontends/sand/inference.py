@@ -8,7 +8,7 @@ import torch
 
 from sandslam.errors import InputError
 from sandslam.frontends.sand.network import SandNetwork
-from sandslam.learning.devices import fastest_precision
+from sandslam.learning.devices import fastest_precision, keep_freed_memory
 from sandslam.learning.layers import fold_batch_norms
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -20,6 +20,7 @@ def for_inference(network: SandNetwork, device: torch.device, precision: str, tr
     """With batch norm folded. "auto" is the device's fastest precision, if matches are known or seen to hold in it."""
     if precision not in ("auto", *PRECISIONS):
         raise InputError(f"unknown precision {precision!r}: choose from auto, {', '.join(PRECISIONS)}")
+    keep_freed_memory()
     fold_batch_norms(network)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     dtype = PRECISIONS.get(precision) or fastest_precision(device)

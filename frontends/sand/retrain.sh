@@ -1,14 +1,21 @@
 #!/usr/bin/env bash
-# Retrains the shipped weights, in place:  frontends/sand/retrain.sh KITTI_STEREO_2012_FOLDER [more options]
+# Retrains the shipped weights, in place:  frontends/sand/retrain.sh KITTI_STEREO_2012_FOLDER
 # Scenes 160-193 are left out, for scoring.
 set -euo pipefail
 
-data=$1
-shift
+scenes="$1@0:160"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
 train() {
-    sandslam train sand "$data@0:160" --out "$(dirname "$0")/sand-$1.safetensors" --overwrite "${@:2}"
+    local variant=$1 first_steps=$2 second_steps=$3 first="$scratch/first-$1.safetensors"
+    sandslam train sand "$scenes" --mining "$variant" --steps "$first_steps" --out "$first"
+    # Wide crops hold far negatives, and laser disparity holds the pixels that stereo matching finds too hard.
+    sandslam train sand "$scenes" --mining "$variant" --steps "$second_steps" --start-from "$first" \
+        --labelled-only --crop 641 257 --batch 2 --rate 0.002 \
+        --out "$(dirname "$0")/sand-$variant.safetensors" --overwrite
 }
 
-train gl --mining GL --steps 8000 "$@"
-train g --mining G --steps 4000 "$@"
-train l --mining L --steps 4000 "$@"
+train gl 8000 2000
+train g 4000 1000
+train l 4000 1000

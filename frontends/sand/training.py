@@ -32,6 +32,7 @@ def train_sand(
     dims: int = 32,
     network: str = "small",
     start_from: str | Path | None = None,
+    labelled_only: bool = False,
     crop: tuple[int, int] = (321, 193),
     batch: int = 4,
     device: str = "auto",
@@ -61,7 +62,10 @@ def train_sand(
         model = load_network(Path(start_from)) if start_from else NETWORKS[network](dims)
     if (type(model), model.dims) != (NETWORKS[network], dims):
         raise InputError(f"{start_from}: is not the {network} network with {dims} dimensions: see --network and --dims")
-    training, validation = _split(find_sources(data, GAPS))
+    sources = [source for source in find_sources(data, GAPS) if source.labelled or not labelled_only]
+    if not sources:
+        raise InputError("the data have no disparity, flow or LiDAR, so --labelled-only leaves nothing to train on")
+    training, validation = _split(sources)
     recipe = {
         "model": "sand",
         "network": network,

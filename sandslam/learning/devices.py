@@ -20,6 +20,14 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc from giving each layer's memory back to the system, to be faulted in again for the next image.
+
+    Its threshold for that rises to the largest block yet freed, up to 32 MB. Elsewhere this does nothing.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

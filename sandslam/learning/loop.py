@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from sandslam.arrays import Array
 from sandslam.errors import InputError
 from sandslam.io.files import write_whole
-from sandslam.learning.devices import has_fast_bfloat16
+from sandslam.learning.devices import has_fast_bfloat16, keep_freed_memory
 from sandslam.learning.optimiser import Optimiser
 from sandslam.learning.weights import read_checkpoint
 from sandslam.signals import deferred_stop
@@ -71,6 +71,7 @@ def train(
     A step's data depend only on the seed and its number, so a resumed run ends as an unbroken one would.
     """
     model = task.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    keep_freed_memory()
     optimiser, first = Optimiser(model), 0
     recipe = {**task.recipe, **{key: str(value) for key, value in asdict(schedule).items() if key != "validate_every"}}
     if checkpoint.exists():
