@@ -21,7 +21,7 @@ from sandslam.learning.loop import Schedule
 from sandslam.learning.pairs.pair import inside
 from sandslam.learning.pairs.sources import find_sources
 
-TINY = {"crop": (97, 65), "batch": 2, "device": "cpu"}
+TINY = {"crop": (129, 129), "batch": 2, "device": "cpu"}
 
 
 def test_mining_names_and_radii():
@@ -84,7 +84,21 @@ def test_shipped_weights_rank_as_in_the_paper_on_real_frames_never_trained_on(re
 
 
 def test_the_command_trains_weights_that_score_and_track(cli, drive, tmp_path):
-    options = ["--steps", 120, "--validate-every", 60, "--crop", 97, 65, "--batch", 2, "--dims", 12, "--mining", "GIL"]
+    options = [
+        "--steps",
+        120,
+        "--validate-every",
+        60,
+        "--crop",
+        193,
+        129,
+        "--batch",
+        2,
+        "--dims",
+        12,
+        "--mining",
+        "GIL",
+    ]
     trained = cli("train", "sand", f"{drive}@16:24", f"{drive}/image_0@::12", "--out", "mine.safetensors", *options)
     losses = [float(line.split("loss ")[1].split(",")[0]) for line in trained.stdout.splitlines() if "step" in line]
     assert losses[1] < losses[0]
@@ -94,7 +108,7 @@ def test_the_command_trains_weights_that_score_and_track(cli, drive, tmp_path):
     ]
     train_sand([f"{drive}@:2"], tmp_path / "untrained", Schedule(1), dims=12, **TINY)
     untrained = score_frontends([f"{drive}@30:34"], ["sand-gl"], weights=tmp_path / "untrained")[0]
-    assert min(rows[1][key] - untrained[key] for key in ("global_auc", "local_auc")) > 3
+    assert all(100 - rows[1][key] < 0.7 * (100 - untrained[key]) for key in ("global_auc", "local_auc"))
     run = cli("run", drive, "--out", "out", "--frames", "30:", "--frontend", "sand-gl", "--weights", "mine.safetensors")
     assert "(0 lost" in run.stdout
 
@@ -137,15 +151,16 @@ def test_fine_tuning_starts_from_the_given_weights(drive, tmp_path):
     ("options", "cause"),
     [
         ({"mining": "GIL", "dims": 2}, "one for each mining strategy"),
-        ({"mining": "500-900"}, "do not fit in 97x65"),
+        ({"mining": "500-900"}, "do not fit in 129x129"),
         ({"hard_negatives": 11}, "from 0 to 10"),
         ({"network": "paper"}, "too small for the pooling"),
         ({"labelled_only": True}, "leaves nothing to train on"),
+        ({"crop": (97, 65)}, "128 to 4096 pixels"),
         ({"resume": True}, "nothing to resume"),
         ({"start_from": shipped_weights("g"), "dims": 8}, "not the small network with 8 dimensions"),
     ],
 )
 def test_bad_training_options_are_explained(drive, tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
-        train_sand([f"{drive}@:2"], tmp_path / "weights", Schedule(1), **TINY, **options)
+        train_sand([f"{drive}@:2"], tmp_path / "weights", Schedule(1), **TINY | options)
     assert not list(tmp_path.iterdir())

@@ -18,6 +18,8 @@ from sandslam.learning.weights import save_weights
 
 GAPS = (1, 2, 3)
 """How many frames apart a sequence's temporal pairs are."""
+SMALLEST_CROP_PX = 128
+"""In smaller crops, a network leans on their borders and fails on whole images."""
 VALIDATE_EVERY_NTH_SCENE = 20
 MOST_VALIDATION_PAIRS = 32
 
@@ -48,8 +50,10 @@ def train_sand(
         raise InputError(f"dims must be from {len(strategies)}, one for each mining strategy, to 1024, not {dims}")
     if not 0 <= hard_negatives <= NEGATIVES:
         raise InputError(f"hard negatives must be from 0 to {NEGATIVES}, not {hard_negatives}")
-    if not (32 <= min(crop) <= max(crop) <= 4096 and 1 <= batch <= 1024):
-        raise InputError("the crop must be from 32 to 4096 pixels each way, and the batch from 1 to 1024 pairs")
+    if not (SMALLEST_CROP_PX <= min(crop) <= max(crop) <= 4096 and 1 <= batch <= 1024):
+        raise InputError(
+            f"the crop must be {SMALLEST_CROP_PX} to 4096 pixels each way, and the batch from 1 to 1024 pairs"
+        )
     checkpoint = out.with_name(f"{out.name}.checkpoint")
     claim_file(out, overwrite)
     if resume and not checkpoint.exists():
