@@ -21,8 +21,9 @@ import numpy as np
 import sandslam
 from sandslam.eval import drift, evaluate
 from sandslam.geometry import se3
+from sandslam.io.calibration import calibration_text
 from sandslam.io.sequence import Sequence
-from sandslam.io.trajectory import Trajectory, kitti_text
+from sandslam.io.trajectory import Trajectory
 
 LONG_PATH_M = 300.0
 """From this length on, drift is the devkit's; below it, over 20 and 40 m."""
@@ -49,14 +50,11 @@ class Outcome:
 
 def stage(sequence: Sequence, folder: Path) -> Path:
     """Link the frames, in order, into the odometry layout, which is all that the peer reads."""
-    camera, calibration = sequence.camera, ""
     for side in (0, 1):
         (folder / f"image_{side}").mkdir(parents=True)
         for index, pair in enumerate(sequence.pairs):
             (folder / f"image_{side}" / f"{index:06d}.png").symlink_to(pair[side])
-        projection = np.column_stack([camera.matrix, [-side * camera.fx * camera.baseline_m, 0.0, 0.0]])
-        calibration += f"P{side}: {kitti_text(projection[None])}"
-    (folder / "calib.txt").write_text(calibration)
+    (folder / "calib.txt").write_text(calibration_text(sequence.camera))
     return folder
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from sandslam.arrays import Array, FloatRows, Intrinsics, Matrices, Matrix
 from sandslam.geometry import se3
 from sandslam.geometry.camera import StereoCamera
+from sandslam.io.calibration import calibration_text
 from sandslam.io.trajectory import kitti_text
 from sandslam.jit import helper, kernel
 from sandslam.threads import map_ahead, thread_count
@@ -68,13 +69,10 @@ def write_sequence(folder: Path, frames: int = LAP_FRAMES, seed: int = 0) -> Non
         for camera, image in enumerate(town.stereo_pair(poses[frame], frame)):
             (folder / f"image_{camera}" / f"{frame:06d}.png").write_bytes(cv2.imencode(".png", image)[1].tobytes())
 
-    calibration = ""
     for camera in (0, 1):
         (folder / f"image_{camera}").mkdir(parents=True, exist_ok=True)
-        projection = np.column_stack([CAMERA.matrix, [-camera * CAMERA.fx * CAMERA.baseline_m, 0.0, 0.0]])
-        calibration += f"P{camera}: {kitti_text(projection[None])}"
     list(map_ahead(write_frame, range(frames), thread_count(None)))
-    (folder / "calib.txt").write_text(calibration)
+    (folder / "calib.txt").write_text(calibration_text(CAMERA))
     (folder / "times.txt").write_text("".join(f"{FRAME_PERIOD_S * frame:.6f}\n" for frame in range(frames)))
     (folder / "poses.txt").write_text(kitti_text(se3.invert(poses[0]) @ poses))
 

@@ -9,6 +9,7 @@ from sandslam.errors import InputError
 from sandslam.geometry import se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.text import SMALL_FILE_MB, content_lines, parse_numbers, read_text
+from sandslam.io.trajectory import kitti_text
 
 
 class KittiCalibration:
@@ -76,3 +77,10 @@ class KittiCalibration:
             return None
         width, height = self.matrix(name, 2)
         return round(width), round(height)
+
+
+def calibration_text(camera: StereoCamera) -> str:
+    """A calib.txt with the camera as P0 and P1."""
+    shifts = ([-side * camera.fx * camera.baseline_m, 0.0, 0.0] for side in (0, 1))
+    projections = (np.column_stack([camera.matrix, shift]) for shift in shifts)
+    return "".join(f"P{side}: {kitti_text(projection[None])}" for side, projection in enumerate(projections))
