@@ -8,7 +8,7 @@ from sandslam.frontends.sand.paper import PaperNetwork
 from sandslam.frontends.sand.small import SmallNetwork
 from sandslam.learning.weights import load_into, read_weights
 
-NETWORKS = {"small": SmallNetwork, "paper": PaperNetwork}
+NETWORKS: dict[str, type[SmallNetwork | PaperNetwork]] = {"small": SmallNetwork, "paper": PaperNetwork}
 LAST_LAYERS = {"head.weight": "small", "final.weight": "paper"}
 
 
