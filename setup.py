@@ -13,6 +13,7 @@ setup(
     package_data={
         "sandslam.frontends.sand": ["*.safetensors"],
         "sandslam": ["py.typed"],
+        "sandslam.eval": ["page/*"],
         "sandslam.configs": ["*.yaml"],
     },
 )

@@ -1,1 +1,1 @@
-# The defaults themselves are in sandslam/settings.py.
+# For all inputs: every setting at its default.

@@ -1,4 +1,4 @@
-"""Scoring and plotting trajectories. This is the only part of sandslam that imports evo."""
+"""Scoring, plotting and comparing trajectories. This is the only part of sandslam that imports evo."""
 
 from sandslam.eval.metrics import evaluate
 

@@ -1,10 +1,13 @@
 """Deciding which estimated pose belongs to which true one."""
 
+from dataclasses import replace
+
 import numpy as np
 from evo.core import sync
 
-from sandslam.arrays import Indices, Matrices, Vector
+from sandslam.arrays import Indices, Vector
 from sandslam.errors import InputError
+from sandslam.io.sequence import parse_slice
 from sandslam.io.trajectory import Trajectory
 
 MAX_TIME_DIFFERENCE_S = 0.01
@@ -12,8 +15,8 @@ MAX_TIME_DIFFERENCE_S = 0.01
 
 def associate(
     estimate: Trajectory, truth: Trajectory, max_time_difference_s: float = MAX_TIME_DIFFERENCE_S
-) -> tuple[Matrices, Matrices]:
-    """The poses that match: by time if both have times, by frame if either has an index, and else row by row."""
+) -> tuple[Indices, Indices]:
+    """The rows that match: by time if both have times, by frame if either has an index, and else row by row."""
     if estimate.timestamps is not None and truth.timestamps is not None:
         ours, theirs = _by_time(estimate.timestamps, truth.timestamps, max_time_difference_s)
         spans = (f"{stamps.min():.3f} to {stamps.max():.3f} s" for stamps in (estimate.timestamps, truth.timestamps))
@@ -32,7 +35,18 @@ def associate(
         )
     if len(ours) < 2:
         raise InputError(f"{estimate.name} and {truth.name} have {len(ours)} poses {basis}: scoring needs 2 or more")
-    return estimate.poses[ours], truth.poses[theirs]
+    return ours, theirs
+
+
+def rows_covered(estimate: Trajectory, truth: Trajectory, frames: str) -> Trajectory:
+    """The slice of the truth that an estimate is for."""
+    if estimate.frame_numbers is None and frames != ":":
+        truth = replace(truth, frame_numbers=None)  # the chosen rows pair off with the estimate's
+    elif estimate.frame_numbers is not None and truth.frame_numbers is None and truth.timestamps is None:
+        truth = replace(truth, frame_numbers=np.arange(len(truth)))  # a slice must not renumber the frames
+    if len(chosen := truth[parse_slice(frames)]) == 0:
+        raise InputError(f"{truth.name}: frames {frames} selects none of its {len(truth)} poses")
+    return chosen
 
 
 def _has_numbers(one: Trajectory, other: Trajectory) -> bool:

@@ -12,9 +12,10 @@ from evo.core.units import Unit
 from sandslam.arrays import Matrices
 from sandslam.errors import InputError
 from sandslam.eval import drift
-from sandslam.eval.alignment import Alignment, align
+from sandslam.eval.alignment import Alignment, fit
 from sandslam.eval.association import MAX_TIME_DIFFERENCE_S, associate
 from sandslam.geometry import se3
+from sandslam.io import run_folder
 from sandslam.io.trajectory import Trajectory, read_trajectory
 
 Poses: TypeAlias = Trajectory | Matrices | str | Path
@@ -32,13 +33,14 @@ def evaluate(
     rpe_unit: RpeUnit = "frames",
     max_time_difference_s: float = MAX_TIME_DIFFERENCE_S,
 ) -> dict[str, Any]:
-    """Score a trajectory, a file or (N, 4, 4) poses. A score that the path is too short for is None."""
+    """Score a trajectory, a file, a run's folder or (N, 4, 4) poses. A score that the path is too short for is None."""
     if rpe_unit not in ("frames", "metres") or not 0 < rpe_delta < np.inf or (rpe_unit == "frames" and rpe_delta % 1):
         raise InputError(f"RPE needs a whole number of frames or a length in metres, not {rpe_delta:g} {rpe_unit}")
-    estimate, truth = _as_trajectory(estimate, "the estimate"), _as_trajectory(truth, "the truth")
-    ours, theirs = associate(estimate, truth, max_time_difference_s)
-    aligned, scale, is_straight = align(ours, theirs, alignment)
-    ours = se3.compose(ours[:, :3, :3], scale * ours[:, :3, 3])
+    estimate, truth = as_trajectory(estimate, "the estimate"), as_trajectory(truth, "the truth")
+    rows, true_rows = associate(estimate, truth, max_time_difference_s)
+    ours, theirs = estimate.poses[rows], truth.poses[true_rows]
+    move = fit(ours, theirs, alignment)
+    aligned, ours = move.moved(ours), se3.compose(ours[:, :3, :3], move.scale * ours[:, :3, 3])
 
     scores: dict[str, Any] = {
         "poses": len(ours),
@@ -46,8 +48,8 @@ def evaluate(
         "path_length_m": float(drift.travelled_m(theirs)[-1]),
         "estimate_length_m": float(drift.travelled_m(ours)[-1]),
         "alignment": alignment,
-        "scale": scale,
-        "straight_path": is_straight,
+        "scale": move.scale,
+        "straight_path": move.rolled is not None,
         "rpe_delta": rpe_delta,
         "rpe_unit": rpe_unit,
     }
@@ -61,11 +63,11 @@ def evaluate(
     return scores
 
 
-def _as_trajectory(poses: Poses, name: str) -> Trajectory:
+def as_trajectory(poses: Poses, name: str = "the trajectory") -> Trajectory:
     if isinstance(poses, Trajectory):
         return poses
     if isinstance(poses, str | Path):
-        return read_trajectory(poses)
+        return run_folder.read(Path(poses)).trajectory if Path(poses).is_dir() else read_trajectory(poses)
     poses = np.asarray(poses, np.float64)
     if poses.shape[1:] != (4, 4) or not np.isfinite(poses).all():
         raise InputError(f"{name} must be finite (N, 4, 4) poses; its shape is {poses.shape}")

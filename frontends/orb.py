@@ -11,7 +11,10 @@ from sandslam.frontends.corners import corner_detector
 
 
 class Orb:
-    """Upright and at one scale: the tracker refreshes a point's descriptor on every frame, so it needs no more."""
+    """Upright ORB descriptors at one scale: the default, and the fastest.
+
+    The tracker refreshes a point's descriptor on every frame, so it needs no more.
+    """
 
     metric: Literal["hamming"] = "hamming"
     thread_safe = True

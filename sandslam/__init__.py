@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sandslam.conformance import check_frontend as check_frontend
     from sandslam.errors import InputError as InputError
     from sandslam.features import Features as Features
     from sandslam.features import Frontend as Frontend
@@ -35,6 +36,7 @@ _HOMES = {
     "StereoCamera": "geometry.camera",
     "TrackResult": "results",
     "Trajectory": "io.trajectory",
+    "check_frontend": "conformance",
     "load_settings": "io.config",
     "open_sequence": "io.kitti",
     "read_trajectory": "io.trajectory",

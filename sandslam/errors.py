@@ -1,5 +1,7 @@
 """The one exception that users are meant to see, and how it is shown."""
 
+import traceback
+
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message is one line that names it and says why."""
@@ -16,3 +18,10 @@ def one_line(error: BaseException) -> str:
 def cause_of(error: OSError) -> str:
     """Such as "permission denied", without the number and the path."""
     return (error.strerror or str(error)).lower()
+
+
+def described(error: BaseException) -> str:
+    """An exception from a plug-in, with the line that raised it, which stands in for a traceback."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {one_line(error)}{place}"

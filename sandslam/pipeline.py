@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any
@@ -18,12 +18,12 @@ from sandslam.slam import Slam
 from sandslam.threads import map_ahead
 from sandslam.tracking.frame import PreparedFrame
 
-Progress = Callable[[int, int], None]
-"""Called after each frame with how many are done and how many there are."""
+Watcher = Callable[[int, PreparedFrame, TrackResult], None]
+"""Called after each frame, with its index."""
 
 
 def track_sequence(
-    slam: Slam, sequence: Sequence, threads: int, progress: Progress | None = None, stop: StopRequest | None = None
+    slam: Slam, sequence: Sequence, threads: int, watchers: Iterable[Watcher] = (), stop: StopRequest | None = None
 ) -> Run:
     """Gives the same poses as a loop over `slam.track`. What stops it early is returned in the run, not raised."""
     results: list[TrackResult] = []
@@ -39,8 +39,8 @@ def track_sequence(
                     before = time.perf_counter()
                     results.append(slam.track_prepared(frame, timestamp))
                     track_seconds.append(time.perf_counter() - before)
-                    if progress:
-                        progress(len(results), len(sequence))
+                    for watch in watchers:
+                        watch(len(results) - 1, frame, results[-1])
             poses = slam.trajectory()
         except (Exception, KeyboardInterrupt) as error:
             failure, poses = error, slam.trajectory()
@@ -55,6 +55,7 @@ def track_sequence(
             track_seconds=np.array(track_seconds),
             cloud=slam.point_cloud(),
             disparity_offset_px=slam.disparity_offset_px,
+            track_length=slam.track_length,
             input_frames=len(sequence),
             seconds=seconds,
             cpu_seconds=cpu_seconds,

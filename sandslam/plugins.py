@@ -2,19 +2,34 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-from sandslam.errors import InputError
+from sandslam.errors import InputError, described
 from sandslam.features import Frontend
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.settings import Settings
 
+GROUPS = {"frontend": "sandslam.frontends", "backend": "sandslam.backends"}
+"""Each kind's entry point group."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    package: str
+    summary: str
+    """The first line of its docstring, or why it cannot be loaded."""
+    works: bool
+
 
 def frontend(choice: str | Frontend, settings: Settings) -> Frontend:
-    hints = {"keypoints": settings.keypoints, "device": settings.device}
+    hints = {"keypoints": settings.keypoints, "device": settings.device, "seed": settings.seed}
     made: Frontend = _create("frontend", choice, settings.frontend_options, hints)
     if getattr(made, "metric", None) not in ("hamming", "l2") or not hasattr(made, "extract"):
         raise InputError(f'frontend {type(made).__name__} needs `metric` ("hamming" or "l2") and `extract(image)`')
@@ -33,9 +48,35 @@ def names(**choices: object) -> dict[str, str]:
     return {kind: _name(choice) for kind, choice in choices.items() if choice is not None}
 
 
+def installed(kind: str) -> Iterator[Installed]:
+    for entry in sorted(entry_points(group=GROUPS[kind]), key=lambda entry: entry.name):
+        package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else ""
+        try:
+            yield Installed(entry.name, package, (entry.load().__doc__ or "").strip().partition("\n")[0], works=True)
+        except (Exception, SystemExit) as error:
+            yield Installed(entry.name, package, described(error), works=False)
+
+
+def source_file(kind: str, name: str) -> Path | None:
+    """Where a plug-in is written, if that can be told without running it."""
+    entries = entry_points(group=GROUPS[kind])
+    module = entries[name].module if name in entries.names else name.rpartition(":")[0]
+    if module.endswith(".py"):
+        return Path(module)
+    try:
+        with _importing_from(Path.cwd()):
+            spec = find_spec(module)
+    except Exception:  # the run itself will say what is wrong
+        return None
+    return Path(spec.origin) if spec and spec.origin else None
+
+
 def _name(choice: object) -> str:
-    maker = choice if isinstance(choice, type) else type(choice)
-    return choice if isinstance(choice, str) else f"{maker.__module__}:{maker.__qualname__}"
+    if not isinstance(choice, str):
+        maker = choice if isinstance(choice, type) else type(choice)
+        return f"{maker.__module__}:{maker.__qualname__}"
+    file, _, inside = choice.rpartition(":")
+    return f"{Path(file).expanduser().absolute()}:{inside}" if file.endswith(".py") else choice
 
 
 def _create(kind: str, choice: object, options: Mapping[str, object], hints: Mapping[str, object]) -> Any:
@@ -48,7 +89,7 @@ def _create(kind: str, choice: object, options: Mapping[str, object], hints: Map
             )
         return choice
     try:
-        maker = _load(kind, choice) if isinstance(choice, str) else choice
+        maker = _load(kind, name) if isinstance(choice, str) else choice
         signature = inspect.signature(maker)
         try:
             signature.bind_partial(**options)
@@ -59,20 +100,40 @@ def _create(kind: str, choice: object, options: Mapping[str, object], hints: Map
         return maker(**{**taken, **options})
     except InputError:
         raise
-    except Exception as error:
-        raise InputError(f"{kind} {name!r} cannot be started: {type(error).__name__}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{kind} {name!r} cannot be started: {described(error)}") from error
 
 
 def _load(kind: str, name: str) -> Any:
-    """By entry point in `sandslam.<kind>s`, or as `module:Class`, where the module may lie in the current folder."""
-    installed = entry_points(group=f"sandslam.{kind}s")
-    if name in installed.names:
-        return installed[name].load()
-    if ":" not in name:
-        known = ", ".join(sorted(installed.names))
-        raise InputError(f"unknown {kind} {name!r}: choose from {known}, or name a class as module:Class")
-    sys.path.append(here := str(Path.cwd()))
-    try:
+    """By entry point, as `path/to/file.py:Class`, or as `module:Class`, which may lie in the current folder."""
+    entries = entry_points(group=GROUPS[kind])
+    if name in entries.names:
+        return entries[name].load()
+    module, colon, inside = name.rpartition(":")
+    if not colon:
+        known = ", ".join(sorted(entries.names))
+        raise InputError(f"unknown {kind} {name!r}: choose from {known}, or name a class as file.py:Class")
+    if module.endswith(".py"):
+        return getattr(_run_file(Path(module)), inside)
+    with _importing_from(Path.cwd()):
         return EntryPoint(name, name, kind).load()
+
+
+def _run_file(path: Path) -> object:
+    """The module is named by its path, so that it can shadow no other, and its classes name the file."""
+    spec = spec_from_file_location(str(path), path)
+    if not (path.is_file() and spec and spec.loader):
+        raise InputError(f"{path}: no such file")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    with _importing_from(path.parent):
+        spec.loader.exec_module(module)
+    return module
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    sys.path.append(added := str(folder))
+    try:
+        yield
     finally:
-        sys.path[:] = [entry for entry in sys.path if entry is not here]
+        sys.path[:] = [entry for entry in sys.path if entry is not added]

@@ -42,6 +42,18 @@ class TrackResult:
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """The N inliers of one frame."""
+
+    points: Matrix
+    """(N, 3) in the frame that its pose is given for"""
+    xy: Matrix
+    """(N, 2) where they were measured"""
+    previous_xy: Matrix
+    """(N, 2) where they lay in the frame before"""
+
+
+@dataclass(frozen=True)
 class PointCloud:
     positions: Matrix
     """(N, 3) in the world"""
@@ -64,6 +76,8 @@ class Run:
     """(N,) what each frame took on the tracking thread"""
     cloud: PointCloud
     disparity_offset_px: float
+    track_length: float
+    """In how many frames a point is seen, on average, if it is found again at all."""
     input_frames: int
     """More than N if the run stopped early."""
     seconds: float
@@ -87,6 +101,11 @@ class Run:
     @property
     def keyframes(self) -> int:
         return sum(result.is_keyframe for result in self.results)
+
+    @property
+    def inlier_ratio(self) -> float:
+        """Over all frames, the share of the descriptor matches that were inliers."""
+        return sum(result.inliers for result in self.results) / max(sum(result.matches for result in self.results), 1)
 
     def count(self, status: Status) -> int:
         return sum(result.status is status for result in self.results)

@@ -1,23 +1,23 @@
 """The whole job: open a sequence, track it, score it, and write the results."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from sandslam import plugins
-from sandslam.arrays import Matrices
+from sandslam.album import Album
 from sandslam.errors import InputError
 from sandslam.features import Frontend
-from sandslam.geometry import se3
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.io import run_folder
 from sandslam.io.config import Config, load_settings
 from sandslam.io.kitti import open_sequence
 from sandslam.io.sequence import Sequence
-from sandslam.io.trajectory import Trajectory
 from sandslam.results import Run, Status
 from sandslam.signals import deferred_stop
 from sandslam.threads import thread_count
+from sandslam.viewer.live import LiveView
 
 
 def run(
@@ -34,6 +34,7 @@ def run(
     device: str | None = None,
     weights: str | Path | None = None,
     threads: int | None = None,
+    view: bool = False,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Run:
@@ -54,31 +55,44 @@ def run(
         run_folder.claim(Path(out), overwrite)
 
     # These load the kernels. Bad input is reported first, without waiting for them.
-    from sandslam.pipeline import track_sequence
+    from sandslam.pipeline import Watcher, track_sequence
     from sandslam.slam import Slam
 
-    slam = Slam(sequence.camera, frontend, backend, config=settings, threads=threads)
-    with deferred_stop() as stop:
-        return _finished(track_sequence(slam, sequence, threads, progress, stop), sequence, out, overwrite)
+    slam, album = Slam(sequence.camera, frontend, backend, config=settings, threads=threads), Album()
+    watchers: list[Watcher] = []
+    if out is not None:
+        watchers.append(lambda index, frame, _: album.offer(index, frame.left, slam.sighting))
+    if progress:
+        watchers.append(lambda index, *_: progress(index + 1, len(sequence)))
+    with ExitStack() as stack:
+        if view:
+            live = stack.enter_context(LiveView(sequence.camera.baseline_m))
+            watchers.append(lambda _, __, result: live.show(result, slam.sighting))
+        stop = stack.enter_context(deferred_stop())
+        return _finished(track_sequence(slam, sequence, threads, watchers, stop), sequence, album, out, overwrite)
 
 
-def _finished(result: Run, sequence: Sequence, out: str | Path | None, overwrite: bool) -> Run:
+def _finished(result: Run, sequence: Sequence, album: Album, out: str | Path | None, overwrite: bool) -> Run:
     """Score, draw and write. Whatever goes wrong with the first two, the poses are kept."""
     if not result.results:
         assert result.failure is not None
         raise result.failure
-    problem, true_poses, picture = result.failure or _nothing_tracked(result), None, None
+    problem, truth = result.failure or _nothing_tracked(result), None
     try:
-        result, true_poses = _scored(result, sequence)
+        if len(result.poses) > 1 and (found := sequence.truth()):
+            from sandslam.eval import evaluate
+
+            result, truth = replace(result, metrics=evaluate(run_folder.trajectory(result), found)), found
     except Exception as error:
         problem = problem or error
     if out is not None:
+        drawn: dict[str, bytes] = {}
         try:
-            from sandslam.eval.plots import top_view_png
+            from sandslam.eval.report import drawings
 
-            picture = top_view_png({"sandslam": result.poses}, true_poses)
+            drawn = drawings(result, truth, album)
         finally:
-            run_folder.write(Path(out), result, picture, overwrite)
+            run_folder.write(Path(out), result, drawn, overwrite)
         if result.failure:
             result.failure.add_note(f"The first {len(result.poses)} poses are in {out}, marked incomplete.")
         elif problem:
@@ -92,14 +106,3 @@ def _nothing_tracked(result: Run) -> InputError | None:
     if any(each.inliers for each in result.results) or result.count(Status.LOST) == 0:
         return None
     return InputError(f"{result.source}: no frame could be tracked: are these rectified left and right images?")
-
-
-def _scored(result: Run, sequence: Sequence) -> tuple[Run, Matrices | None]:
-    """The run with its scores, and the true poses of its frames, moved to start where it does."""
-    if len(result.poses) < 2 or (truth := sequence.truth()) is None:
-        return result, None
-    from sandslam.eval import association, evaluate
-
-    estimate = Trajectory(result.poses, result.timestamps, result.frame_numbers, "the run")
-    ours, theirs = association.associate(estimate, truth)
-    return replace(result, metrics=evaluate(estimate, truth)), ours[0] @ se3.invert(theirs[0]) @ theirs

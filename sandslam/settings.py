@@ -62,7 +62,7 @@ class InputSettings(_Section):
 
 class Settings(_Section):
     frontend: str = "orb"
-    """An installed frontend's name, or module:Class."""
+    """An installed frontend's name, module:Class or file.py:Class."""
     frontend_options: dict[str, Any] = {}
     """Keyword arguments that the frontend must take, such as `corners`, or SAND's `weights` and `precision`."""
     keypoints: Annotated[int, Field(ge=1, le=100_000)] | None = None
@@ -71,6 +71,8 @@ class Settings(_Section):
     """Where the network runs, for a frontend that takes this argument."""
     backend: str = "schur"
     """An installed bundle adjuster's name, or module:Class."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Decides between nearly equal keypoints, and so shows a result's noise. A frontend may take it too."""
     tracking: TrackingSettings = TrackingSettings()
     mapping: MappingSettings = MappingSettings()
     adjustment: AdjustmentSettings = AdjustmentSettings()

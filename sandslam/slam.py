@@ -16,7 +16,7 @@ from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.config import Config, load_settings
 from sandslam.mapping.mapper import Mapper
-from sandslam.results import PointCloud, Status, TrackResult
+from sandslam.results import PointCloud, Sighting, Status, TrackResult
 from sandslam.threads import thread_count
 from sandslam.tracking.frame import PreparedFrame, Sameness, prepare_frames
 from sandslam.tracking.history import History
@@ -68,6 +68,7 @@ class Slam:
         self._last = _Place()  # that was measured
         self._enough_support, self._lost_in_a_row = math.inf, 0
         self._fresh_start: tuple[PreparedFrame, _Place] | None = None
+        self._newest: tuple[Tracked, Matrix] | None = None  # with `last_from_camera`
 
     def track(self, left: Array, right: Array, timestamp: float) -> TrackResult:
         """Take a rectified uint8 pair, grey (H, W) or RGB (H, W, 3), and its time in seconds."""
@@ -82,6 +83,7 @@ class Slam:
         if not math.isfinite(timestamp):
             raise InputError(f"the timestamp must be a finite number of seconds, not {timestamp}")
         self._sameness.check(frame)
+        self._newest = None
         return (
             self._track_in_map(frame, timestamp)
             or (self._start_segment(frame, timestamp) and self._track_in_map(frame, timestamp))
@@ -98,6 +100,20 @@ class Slam:
         world_from_keyframe = self.camera.rig_from_left @ self._mapper.best_keyframe_poses()
         return PointCloud(*self._mapper.map.cloud(world_from_keyframe, self.camera.fx * self.camera.baseline_m))
 
+    def sighting(self) -> Sighting:
+        """What the newest frame was tracked by."""
+        if self._newest is None:
+            return Sighting(np.empty((0, 3)), np.empty((0, 2)), np.empty((0, 2)))
+        tracked, last_from_camera = self._newest
+        points = se3.transform(tracked.camera_from_world, tracked.positions)
+        previous_xy = self.camera.project(se3.transform(last_from_camera, points))[:, :2]
+        return Sighting(se3.transform(self.camera.rig_from_left, points), tracked.xy.copy(), previous_xy)
+
+    @property
+    def track_length(self) -> float:
+        """In how many frames a point is seen, on average, if it is found again at all."""
+        return self._mapper.map.track_length
+
     @property
     def disparity_offset_px(self) -> float:
         """The calibration error found so far, which is added to every measured disparity."""
@@ -113,6 +129,7 @@ class Slam:
         status = Status.RECOVERED if motion.knows_velocity and not tracked.as_predicted else Status.TRACKED
         last_from_camera = se3.rigid(se3.invert(tracked.camera_from_world @ world_from_last))
         motion.observe(last_from_camera, seconds)
+        self._newest = tracked, last_from_camera
         self._last = self._last.moved(last_from_camera, timestamp)
         self._enough_support, self._lost_in_a_row, self._fresh_start = ENOUGH_SUPPORT * tracked.support, 0, None
         self._history.append(self._last.keyframe_from_camera, timestamp, measured=True)

@@ -16,10 +16,13 @@ MOST_THREADS = 8
 QUEUED_PER_THREAD = 4
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count(wanted: int | None) -> int:
     if wanted is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min(cores, MOST_THREADS)
+        return min(core_count(), MOST_THREADS)
     if wanted < 1:
         raise InputError(f"threads must be at least 1, not {wanted}")
     return wanted

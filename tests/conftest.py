@@ -55,15 +55,21 @@ def scratch_drive(drive, tmp_path):
     return Path(shutil.copytree(drive, tmp_path / "my drive [é]"))
 
 
-@pytest.fixture
-def cli(tmp_path):
-    """Runs the real command in a process of its own, outside the checkout."""
-    import sandslam.frontends.orb
-    import sandslam.slam  # noqa: F401 - fills the kernel cache, so that no notice of compiling is printed
+@pytest.fixture(scope="session")
+def compiled():
+    """Fills the kernel cache, so that other processes neither compile nor say so."""
+    from sandslam.synthetic import CAMERA
 
-    def run(*arguments):
+    sandslam.Slam(CAMERA)
+
+
+@pytest.fixture
+def cli(tmp_path, compiled):
+    """Runs the real command in a process of its own, outside the checkout."""
+
+    def run(*arguments, path=Path(__file__).parent):
         command = [sys.executable, "-m", "sandslam", *map(str, arguments)]
-        env = os.environ | {"COLUMNS": "200", "PYTHONPATH": str(Path(__file__).parent)}
-        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env, timeout=300)
+        env = os.environ | {"COLUMNS": "200", "PYTHONPATH": str(path)}
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env, timeout=100)
 
     return run

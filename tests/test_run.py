@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +19,7 @@ import sandslam
 from sandslam import InputError, read_trajectory
 from sandslam.frontends.orb import Orb
 from sandslam.io.run_folder import FILES
+from sandslam.io.trajectory import tum_text
 
 
 def summary(folder):
@@ -48,6 +51,17 @@ def test_a_run_writes_its_folder_and_prints_its_scores(cli, scratch_drive, true_
     assert cv2.imread(str(out / "trajectory.png")).std() > 5
     scored = json.loads(cli("eval", out / "trajectory.txt", scratch_drive / "poses.txt", "--json").stdout)
     assert json.loads((out / "metrics.json").read_text()) == pytest.approx(scored, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["kitti", "tum"])
+def test_evos_own_commands_read_the_trajectories_and_agree(drive, true_poses, tmp_path, kind):
+    run = sandslam.run(drive, tmp_path)
+    (tmp_path / "truth.tum").write_text(tum_text(true_poses, run.timestamps))
+    files = [drive / "poses.txt", "trajectory.txt"] if kind == "kitti" else ["truth.tum", "trajectory.tum"]
+    for score in ("ape", "rpe"):
+        command = [shutil.which(f"evo_{score}", path=Path(sys.executable).parent), kind, *files, "--align"]
+        printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        assert float(re.search(r"rmse\s+(\S+)", printed)[1]) == pytest.approx(run.metrics[f"{score}_rmse_m"], abs=1e-6)
 
 
 def test_the_saved_config_repeats_the_run_byte_for_byte_with_other_threads(cli, drive, tmp_path):
@@ -229,6 +243,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
     assert [text.count("compiling") for text in printed] == [1, 0]
 
 
+@pytest.mark.usefixtures("compiled")
 def test_the_manuals_python_examples_run(drive, tmp_path):
     (tmp_path / "dataset" / "sequences").mkdir(parents=True)
     (tmp_path / "dataset" / "sequences" / "00").symlink_to(drive)

@@ -230,22 +230,6 @@ def test_poses_come_out_for_the_rig(frames, true_poses):
     assert worst_error_m(np.array([result.pose for result in results]), expected) < 0.05
 
 
-@pytest.mark.parametrize(
-    ("features", "cause"),
-    [
-        ((np.zeros((3, 2)), np.zeros((3, 8), np.uint8)), "tuple instead of"),
-        (Features(np.zeros((3, 3)), np.zeros((3, 8), np.uint8)), r"instead of \(N, 2\)"),
-        (Features(np.zeros((3, 2)), np.zeros((4, 8), np.uint8)), r"instead of \(N, 2\)"),
-        (Features(np.zeros((3, 2)), np.zeros((3, 8))), "needs uint8"),
-        (Features(np.full((3, 2), np.nan), np.zeros((3, 8), np.uint8)), "NaN"),
-    ],
-)
-def test_a_faulty_frontend_is_named(frames, features, cause):
-    faulty = type("Faulty", (), {"metric": "hamming", "extract": lambda self, image: features})
-    with pytest.raises(InputError, match=f"frontend Faulty returned .*{cause}"):
-        track(frames[:1], faulty())
-
-
 def test_a_frontend_whose_descriptors_change_length_is_refused(frames):
     class Shrinking:
         metric, length = "hamming", 40

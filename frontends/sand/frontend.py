@@ -56,18 +56,18 @@ class Sand:
 
 
 class SandG(Sand):
-    """Trained against negatives from anywhere: unique across the image."""
+    """SAND trained against negatives from anywhere: unique across the image."""
 
     variant = "g"
 
 
 class SandL(Sand):
-    """Trained against negatives within 25 px: sharp nearby."""
+    """SAND trained against negatives within 25 px: sharp nearby."""
 
     variant = "l"
 
 
 class SandGL(Sand):
-    """Half of the channels each way."""
+    """SAND with half of its channels global and half local."""
 
     variant = "gl"

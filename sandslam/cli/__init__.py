@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import sandslam
-from sandslam.cli import demo, evaluate, features, run, score, train
+from sandslam.cli import compare, demo, evaluate, features, listing, plot, run, score, train, view
 from sandslam.errors import InputError, one_line
 
 INTERRUPTED = 130
@@ -49,7 +49,16 @@ def _print_version(wanted: bool) -> None:
 
 app = _group(
     "Stereo visual SLAM with pluggable feature frontends.",
-    {"demo": demo.command, "run": run.command, "eval": evaluate.command, "features": features.command},
+    {
+        "demo": demo.command,
+        "run": run.command,
+        "eval": evaluate.command,
+        "plot": plot.command,
+        "compare": compare.command,
+        "view": view.command,
+        "features": features.command,
+        "list": listing.command,
+    },
 )
 app.add_typer(_group("Train a model.", {"sand": train.sand}), name="train")
 app.add_typer(_group("Score a model on data that it has not seen.", {"sand": score.sand}), name="score")

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TimeRemainingColumn
 from rich.table import Column, Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from sandslam.eval.table import Table as FigureTable
 
 ALIGNMENTS = {
     "none": "not aligned",
@@ -63,6 +66,15 @@ def print_table(titles: list[str], rows: list[list[str]]) -> None:
     for row in rows:
         table.add_row(*map(Text, row))
     Console().print(table)
+
+
+def print_figures(figures: "FigureTable") -> None:
+    """At full width even in a narrow terminal: a folded number cannot be read."""
+    table = Table(*(Column(Text(title), no_wrap=True) for title in figures.titles), box=None, pad_edge=False)
+    for row in figures.rows:
+        table.add_row(*(Text(cell.text, "bold" if cell.bold else "") for cell in row))
+    Console(width=10_000).print(table)
+    print("", *figures.notes, sep="\n")
 
 
 def print_rows(rows: Rows) -> None:

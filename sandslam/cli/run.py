@@ -1,29 +1,30 @@
 """sandslam run"""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import sandslam
-from sandslam.cli.options import Device, Overwrite, Weights
+from sandslam.cli.options import Assignments, Device, Frames, Overwrite, Weights
+from sandslam.cli.view import command as view_command
 
 
 def command(
     sequence: Annotated[Path, Argument(help="A KITTI odometry sequence, a raw drive, or one of their image folders.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
-    frontend: Annotated[str | None, Option(metavar="NAME", help="orb, sand-g, sand-l, sand-gl, or a plug-in.")] = None,
+    frontend: Annotated[str | None, Option(metavar="NAME", help="One from `sandslam list`, or file.py:Class.")] = None,
     backend: Annotated[str | None, Option(metavar="NAME", help="schur (default), g2o, or a plug-in.")] = None,
     config: Annotated[str | None, Option(metavar="NAME_OR_FILE", help="fast, accurate, paper, or YAML.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting; may be repeated.")
-    ] = None,
-    frames: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Run on a slice of the frames.")] = None,
+    assignments: Assignments = None,
+    frames: Frames = None,
     calib: Annotated[Path | None, Option(metavar="FILE", help="The calibration, if it lies elsewhere.")] = None,
     truth: Annotated[Path | None, Option(metavar="FILE", help="The ground truth, if it lies elsewhere.")] = None,
     device: Device = None,
     weights: Weights = None,
     threads: Annotated[int | None, Option(metavar="N", help="Frames read at once. Never changes the result.")] = None,
+    view: Annotated[bool, Option("--view", help="Show the map in 3-D as it grows. Never changes the result.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Track and map a sequence, and score it where ground truth lies beside it."""
@@ -42,8 +43,11 @@ def command(
         device=device,
         weights=weights,
         threads=threads,
+        view=view,
         overwrite=overwrite,
     )
+    if view and sys.stdin.isatty():  # a script must not wait for a window to be closed
+        view_command(out)
 
 
 def run_and_report(sequence: Path, out: Path, **options: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sandslam.cli.options import Data, Device, Json, Seed, Weights
+from sandslam.cli.options import Data, Device, Json, Seed, Weights, listed
 
 COLUMNS = {
     "positives": ("positives", "d"),
@@ -36,7 +36,7 @@ def sand(
     with progress_bar("pairs") as progress:
         rows = score_frontends(
             data,
-            [name.strip() for name in names.split(",")],
+            listed(names),
             weights=weights,
             gap=gap,
             seed=seed,

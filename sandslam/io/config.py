@@ -22,6 +22,11 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("sandslam.configs"))).glob("*.yaml"))}
 
 
+def preset_summary(path: Path) -> str:
+    """The comment that a preset begins with."""
+    return " ".join(line.removeprefix("# ") for line in read_text(path, SMALL_FILE_MB).splitlines() if line[:1] == "#")
+
+
 def load_settings(config: Config = None, overrides: Mapping[str, object] | None = None) -> Settings:
     """The defaults, changed by a preset, a file or a mapping, and then by overrides with dotted keys."""
     if isinstance(config, str | Path):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,7 @@ def open_sequence(
         timestamps,
         read_truth,
         partial(_find_lidar, root, calibration),
+        [calibration.path, times_file, truth_file or root / "oxts/data", *chain.from_iterable(pairs)],
         calibration.image_size(left_camera),
     )
 

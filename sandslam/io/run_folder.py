@@ -7,15 +7,19 @@ import platform
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from sandslam.arrays import Mask
 from sandslam.errors import InputError, cause_of, one_line
 from sandslam.io.config import to_yaml
-from sandslam.io.files import claim_file
-from sandslam.io.trajectory import kitti_text, tum_text
+from sandslam.io.files import claim_file, read_bytes
+from sandslam.io.text import TABLE_MB, read_text
+from sandslam.io.trajectory import Trajectory, kitti_text, read_trajectory, tum_text
 from sandslam.results import PointCloud, Run, Status
 
 FORMAT_VERSION = 1
@@ -28,17 +32,29 @@ FILES = (
     "config.yaml",
     "map.ply",
     "trajectory.png",
+    "report.html",
     "metrics.json",
 )
+CLOUD_MB = 8192
+VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 LIBRARIES = ("sandslam", "numpy", "numba", "opencv-python-headless", "evo")
 POSE_COLUMNS = ("r11", "r12", "r13", "x", "r21", "r22", "r23", "y", "r31", "r32", "r33", "z")
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    summary: dict[str, Any]
+    trajectory: Trajectory
+    statuses: list[Status]
+    is_keyframe: Mask
+    cloud: PointCloud
 
 
 def claim(folder: Path, overwrite: bool) -> None:
     claim_file(_earlier(folder) or folder / SUMMARY, overwrite)
 
 
-def write(folder: Path, run: Run, picture: bytes | None, overwrite: bool) -> None:
+def write(folder: Path, run: Run, drawn: Mapping[str, bytes], overwrite: bool) -> None:
     """Write every file aside, then move them in, so that a full disk leaves an earlier run whole.
 
     run.json goes first and comes last: a folder without it was cut off part-way.
@@ -49,9 +65,9 @@ def write(folder: Path, run: Run, picture: bytes | None, overwrite: bool) -> Non
         "frames.csv": _frames_csv(run).encode(),
         "config.yaml": to_yaml(run.settings).encode(),
         "map.ply": _ply(run.cloud),
-        "trajectory.png": picture,
+        **drawn,
         "metrics.json": _json(run.metrics) if run.metrics else None,
-        SUMMARY: _json(_summary(run)),
+        SUMMARY: _json(summary(run)),
     }
     written = {name: data for name, data in files.items() if data}
     try:
@@ -69,11 +85,38 @@ def write(folder: Path, run: Run, picture: bytes | None, overwrite: bool) -> Non
         raise InputError(f"{folder}: another run has written there meanwhile, so these results are in {target}")
 
 
+def read(folder: Path) -> StoredRun:
+    """What is needed to show a run again."""
+    if not (folder / SUMMARY).is_file():
+        raise InputError(f"{folder}: is not a finished run's folder, since it has no {SUMMARY}")
+    try:
+        facts = json.loads(read_text(folder / SUMMARY, TABLE_MB))
+        if facts["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder}: was written by a newer sandslam: upgrade to open it")
+        rows = list(csv.DictReader(read_text(folder / "frames.csv", TABLE_MB).splitlines()))
+        numbers, is_keyframe = (np.array([int(row[name]) for row in rows]) for name in ("frame", "keyframe"))
+        statuses, times = [Status(row["status"]) for row in rows], np.array([float(row["timestamp"]) for row in rows])
+        vertices = np.frombuffer(read_bytes(folder / "map.ply", CLOUD_MB).partition(b"end_header\n")[2], VERTEX)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder}: {SUMMARY}, frames.csv or map.ply is damaged ({error})") from error
+    poses = read_trajectory(folder / "trajectory.txt").poses
+    if len(poses) != len(rows):
+        raise InputError(f"{folder}: trajectory.txt has {len(poses)} poses, but frames.csv has {len(rows)} frames")
+    cloud = PointCloud(vertices["position"].astype(np.float64), vertices["colour"][:, 0])
+    return StoredRun(facts, Trajectory(poses, times, numbers, str(folder)), statuses, is_keyframe > 0, cloud)
+
+
+def trajectory(run: Run) -> Trajectory:
+    return Trajectory(run.poses, run.timestamps, run.frame_numbers, "the run")
+
+
 def _earlier(folder: Path) -> Path | None:
     return next((folder / name for name in FILES if (folder / name).exists()), None)
 
 
-def _summary(run: Run) -> dict[str, object]:
+def summary(run: Run) -> dict[str, object]:
     frames, libraries = len(run.results), LIBRARIES + ("torch",) * ("torch" in sys.modules)
     return {
         "format_version": FORMAT_VERSION,
@@ -86,6 +129,8 @@ def _summary(run: Run) -> dict[str, object]:
         "recovered_frames": run.count(Status.RECOVERED),
         "keyframes": run.keyframes,
         "loops": 0,
+        "inlier_ratio": round(run.inlier_ratio, 4),
+        "track_length": round(run.track_length, 2),
         "points": len(run.cloud.positions),
         "disparity_offset_px": round(run.disparity_offset_px, 3),
         "seconds": round(run.seconds, 3),
@@ -118,7 +163,7 @@ def _frames_csv(run: Run) -> str:
 
 
 def _ply(cloud: PointCloud) -> bytes:
-    vertices = np.empty(len(cloud.positions), [("position", "<f4", 3), ("colour", "u1", 3)])
+    vertices = np.empty(len(cloud.positions), VERTEX)
     vertices["position"], vertices["colour"] = cloud.positions, cloud.brightness[:, None]
     header = [
         "ply",

@@ -47,6 +47,8 @@ class Sequence:
     """Reads the ground truth that lies beside the images, if any does."""
     lidar: Callable[[], Lidar | None]
     """Finds any Velodyne scans, which only training uses."""
+    files: list[Path]
+    """All that it reads, the ground truth included."""
     image_size: tuple[int, int] | None = None
     """The width and height that the calibration is for, where it says."""
 

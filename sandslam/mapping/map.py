@@ -56,6 +56,8 @@ class Map:
         """How many keyframes see the point."""
         self.retired: Mask = np.empty(0, bool)
         """Retired points still take part in adjustment, but are no longer tracked."""
+        self.found_again: Mask = np.empty(0, bool)
+        self._tracks = self._sightings = 0
         self._free: Indices = np.empty(0, np.int64)
         self._rows_used = 0
 
@@ -66,6 +68,15 @@ class Map:
     @property
     def world_from_keyframe(self) -> Matrices:
         return self._world_from_keyframe[: self.keyframe_count]
+
+    @property
+    def track_length(self) -> float:
+        return 1.0 + self._sightings / max(self._tracks, 1)
+
+    def count_sightings(self, ids: Indices) -> None:
+        self._sightings += len(ids)
+        self._tracks += len(ids) - int(np.count_nonzero(self.found_again[ids]))
+        self.found_again[ids] = True
 
     def add_keyframe(self, world_from_camera: Matrix, observations: Observations) -> None:
         self._world_from_keyframe = _with_room(self._world_from_keyframe, self.keyframe_count + 1)
@@ -81,7 +92,8 @@ class Map:
         reused, self._free = self._free[:count], self._free[count:]
         ids = np.concatenate([reused, self._rows_used + np.arange(count - len(reused))])
         self._rows_used += len(ids) - len(reused)
-        for name, values in (vars(points) | {"anchor": self.keyframe_count, "views": 0, "retired": False}).items():
+        fresh = {"anchor": self.keyframe_count, "views": 0, "retired": False, "found_again": False}
+        for name, values in (vars(points) | fresh).items():
             setattr(self, name, _with_room(getattr(self, name), self._rows_used))
             getattr(self, name)[ids] = values
         return ids

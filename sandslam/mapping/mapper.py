@@ -77,6 +77,7 @@ class Mapper:
         assert local is not None
         ids = local.ids[tracked.points]
         local.descriptors[tracked.points] = self.map.descriptor[ids] = frame.descriptors[tracked.keypoints]
+        self.map.count_sightings(ids)
         worn = tracked.stretch > settings.mapping.max_patch_scale
         self._most_tracked = max(self._most_tracked, len(ids))
         if np.count_nonzero(~worn) >= settings.mapping.keyframe_overlap * self._most_tracked:

@@ -19,6 +19,8 @@ DISPARITY_SLACK_PX = 3.0
 SPACING = 0.4
 """The least distance between points, as a share of what an even grid of them would have."""
 TRIES_PER_POINT = 1.3
+RANK_JITTER = 3.0
+"""Keypoints whose ranks are within this factor count as equally good, and the seed orders them."""
 FEWEST_NEW = 0.2
 """The share of its points that a keyframe adds even when it has enough."""
 SLANT_SHOWS_PX = 3.0
@@ -49,7 +51,8 @@ def find_new_points(
     target = settings.mapping.points_per_keyframe
     spacing_px = SPACING * math.sqrt(width * height / target)
     tries = int(TRIES_PER_POINT * max(target - len(taken_xy), FEWEST_NEW * target))
-    keypoints = _clear_keypoints(frame.xy, np.argsort(frame.rank), taken_xy, spacing_px, width, height)[:tries]
+    order = np.argsort(frame.rank * np.random.default_rng(settings.seed).uniform(1.0, RANK_JITTER, len(frame.rank)))
+    keypoints = _clear_keypoints(frame.xy, order, taken_xy, spacing_px, width, height)[:tries]
 
     refine = settings.tracking.refine
     xy = np.rint(frame.xy[keypoints]) if refine else frame.xy[keypoints]  # a refined point is the centre of its patch

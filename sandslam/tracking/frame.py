@@ -8,7 +8,7 @@ import numpy as np
 
 from sandslam.arrays import Array, Descriptors, Image, Indices, Matrix
 from sandslam.errors import InputError
-from sandslam.features import Features, Frontend, as_wanted, to_grey
+from sandslam.features import Features, Frontend, as_wanted, extract_checked, to_grey
 from sandslam.tracking.descriptors import pack
 
 
@@ -37,9 +37,7 @@ def prepare_frames(
 ) -> list[PreparedFrame]:
     pairs, sides = [_checked(*pair) for pair in pairs], 2 if both_sides else 1
     images = [as_wanted(frontend, image) for pair in pairs for image in pair[:sides]]
-    batched = hasattr(frontend, "extract_batch") and len({image.shape for image in images}) == 1
-    extracted = frontend.extract_batch(images) if batched else map(frontend.extract, images)  # type: ignore[attr-defined]
-    found = [_keypoints(features, frontend) for features in extracted]
+    found = [_keypoints(features, frontend) for features in extract_checked(frontend, images)]
     return [
         PreparedFrame(
             **vars(found[sides * k]),
@@ -86,8 +84,6 @@ def _checked(left: Array, right: Array) -> tuple[Array, Array]:
 
 
 def _keypoints(features: Features, frontend: Frontend) -> Keypoints:
-    if fault := _fault(features, frontend.metric):
-        raise InputError(f"frontend {type(frontend).__name__} returned {fault}")
     by_row = np.argsort(features.xy[:, 1], kind="stable")
     return Keypoints(
         features.xy[by_row].astype(np.float64), pack(features.descriptors[by_row], frontend.metric), by_row
@@ -97,19 +93,3 @@ def _keypoints(features: Features, frontend: Frontend) -> Keypoints:
 def _smooth(image: Array) -> Image:
     """Bilinear samples of a sharp image pull an alignment towards whole pixels."""
     return cv2.GaussianBlur(to_grey(image), (3, 3), 0.7)
-
-
-def _fault(features: Features, metric: str) -> str | None:
-    """Kernels do not check their indices, so what a plug-in hands them is checked here."""
-    if not isinstance(features, Features):
-        return f"{type(features).__name__} instead of sandslam.Features"
-    xy, descriptors = features.xy, features.descriptors
-    if not isinstance(xy, np.ndarray) or not isinstance(descriptors, np.ndarray):
-        return "features that are not numpy arrays"
-    if xy.shape[1:] != (2,) or descriptors.ndim != 2 or len(xy) != len(descriptors):
-        return f"xy {xy.shape} and descriptors {descriptors.shape} instead of (N, 2) and (N, D)"
-    if metric == "hamming" and descriptors.dtype != np.uint8:
-        return f'{descriptors.dtype} descriptors, but the metric "hamming" needs uint8'
-    if not (np.isfinite(xy).all() and np.isfinite(descriptors).all()):
-        return "NaN or infinity"
-    return None

@@ -35,6 +35,8 @@ class Tracked:
     """(6, 6) of a step (translation, rotation) in the camera's frame"""
     points: Indices
     """(N,) rows of the local map"""
+    positions: Matrix
+    """(N, 3) theirs, in the world"""
     keypoints: Indices
     """(N,) rows of the frame"""
     xy: Matrix
@@ -136,6 +138,7 @@ class Tracker:
             fit.camera_from_world,
             fit.information,
             points,
+            local.positions[points],
             keypoints,
             xy,
             weights,

@@ -1,0 +1,5 @@
+import sandslam
+
+
+def test_it_conforms():
+    sandslam.check_frontend("gradients")

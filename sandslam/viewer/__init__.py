@@ -1,0 +1,1 @@
+"""Showing runs in 3-D, with Open3D."""
