@@ -1,1 +1,1 @@
-"""Built-in bundle adjusters."""
+"""Built-in bundle adjusters, place recognisers and pose graph optimisers."""

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from sandslam.io.kitti import open_sequence as open_sequence
     from sandslam.io.trajectory import Trajectory as Trajectory
     from sandslam.io.trajectory import read_trajectory as read_trajectory
+    from sandslam.loops.protocols import PlaceRecogniser as PlaceRecogniser
+    from sandslam.results import Loop as Loop
     from sandslam.results import Run as Run
     from sandslam.results import Status as Status
     from sandslam.results import TrackResult as TrackResult
@@ -29,6 +31,8 @@ _HOMES = {
     "Features": "features",
     "Frontend": "features",
     "InputError": "errors",
+    "Loop": "results",
+    "PlaceRecogniser": "loops.protocols",
     "Run": "results",
     "Settings": "settings",
     "Slam": "slam",

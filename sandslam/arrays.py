@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -21,6 +22,7 @@ Matrix: TypeAlias = Annotated[Array, Layout("float64", 2)]
 Matrices: TypeAlias = Annotated[Array, Layout("float64", 3)]
 Indices: TypeAlias = Annotated[Array, Layout("int64", 1)]
 Pixels: TypeAlias = Annotated[Array, Layout("int64", 2)]
+SmallIndices: TypeAlias = Annotated[Array, Layout("int32", 2)]
 Mask: TypeAlias = Annotated[Array, Layout("bool", 1)]
 Image: TypeAlias = Annotated[Array, Layout("uint8", 2, readonly=True)]
 Patches: TypeAlias = Annotated[Array, Layout("uint8", 3)]
@@ -30,3 +32,12 @@ Descriptors: TypeAlias = BitRows | FloatRows
 
 Intrinsics: TypeAlias = tuple[float, float, float, float, float]
 """fx, fy, cx, cy, and fx times the baseline."""
+
+
+def with_room(array: Array, rows: int) -> Array:
+    """The array, or a longer copy. Untouched zeros take no memory, so doubling wastes none."""
+    if rows <= len(array):
+        return array
+    longer = np.zeros((2 * rows, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -33,7 +33,8 @@ class Frontend(Protocol):
     - `colour = True`, to be given (H, W, 3) RGB where the input has it;
     - `extract_batch(images) -> list[Features]`, and `frames_per_batch` for how many frames that should get;
     - `describe(image, xy) -> descriptors` for given pixels, which `sandslam score` and `features` need;
-    - `dense(image) -> (H, W, D)`, if that is faster than describing every pixel.
+    - `dense(image) -> (H, W, D)`, if that is faster than describing every pixel;
+    - `weights_sha256`, so that a saved map is refused if other weights made it.
     """
 
     @property

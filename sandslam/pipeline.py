@@ -54,6 +54,8 @@ def track_sequence(
             frame_numbers=sequence.frame_numbers[:done],
             track_seconds=np.array(track_seconds),
             cloud=slam.point_cloud(),
+            loops=slam.loops(),
+            segments=slam.segments()[:done],
             disparity_offset_px=slam.disparity_offset_px,
             track_length=slam.track_length,
             input_frames=len(sequence),

@@ -12,11 +12,16 @@ from typing import Any
 
 from sandslam.errors import InputError, described
 from sandslam.features import Frontend
-from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.settings import Settings
 
-GROUPS = {"frontend": "sandslam.frontends", "backend": "sandslam.backends"}
-"""Each kind's entry point group."""
+GROUPS = {
+    "frontend": "sandslam.frontends",
+    "backend": "sandslam.backends",
+    "places": "sandslam.places",
+    "pose_graph": "sandslam.pose_graphs",
+}
+"""Each kind's entry point group, by the setting that chooses it."""
+METHODS = {"backend": ("adjust",), "places": ("describe", "add", "query"), "pose_graph": ("optimise",)}
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,11 @@ def frontend(choice: str | Frontend, settings: Settings) -> Frontend:
     return made
 
 
-def backend(choice: str | BundleAdjuster) -> BundleAdjuster:
-    made: BundleAdjuster = _create("backend", choice, {}, {})
-    if not hasattr(made, "adjust"):
-        raise InputError(f"backend {type(made).__name__} needs `adjust(problem, iterations)`")
+def backend(kind: str, choice: object, settings: Settings) -> Any:
+    """Any plug-in but a frontend: the one chosen or, with None, the one in the settings."""
+    made = _create(kind, getattr(settings, kind) if choice is None else choice, {}, {"device": settings.device})
+    if missing := [f"`{method}`" for method in METHODS[kind] if not hasattr(made, method)]:
+        raise InputError(f"{kind} {type(made).__name__} needs {' and '.join(missing)}")
     return made
 
 

@@ -18,6 +18,8 @@ class Status(StrEnum):
     """Measured against the map, close to where the motion model expected it; or the frame that started the map."""
     RECOVERED = "recovered"
     """Measured against the map, after a wider search."""
+    RELOCALISED = "relocalised"
+    """Measured against the map, at a place that was recognised with no help from the frames before."""
     LOST = "lost"
     """Not measured: the motion model's guess."""
 
@@ -39,6 +41,20 @@ class TrackResult:
     inliers: int
     """How many of those could be measured and agree with it."""
     is_keyframe: bool
+    segment: int = 0
+    """0 while measurements tie `pose` to the start of the map. Any other segment hangs from a guess across a gap."""
+    closed_loop: bool = False
+    """Whether a loop took effect at this frame, so that `pose` may have jumped."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A stretch that was passed before, and M of its frames that were measured against that pass."""
+
+    frames: Indices
+    earlier_frames: Indices
+    """(M,) both count the frames that were tracked, from 0"""
+    earlier_from_camera: Matrices
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,9 @@ class Run:
     track_seconds: Vector
     """(N,) what each frame took on the tracking thread"""
     cloud: PointCloud
+    loops: list[Loop]
+    segments: Indices
+    """(N,) as `TrackResult.segment`, once all that could be joined are"""
     disparity_offset_px: float
     track_length: float
     """In how many frames a point is seen, on average, if it is found again at all."""
@@ -109,3 +128,9 @@ class Run:
 
     def count(self, status: Status) -> int:
         return sum(result.status is status for result in self.results)
+
+
+def segment_starts(results: list[TrackResult]) -> list[int]:
+    """The index of the first frame that was measured in each segment."""
+    measured = [(index, each.segment) for index, each in enumerate(results) if each.status is not Status.LOST]
+    return sorted({segment: index for index, segment in reversed(measured)}.values())

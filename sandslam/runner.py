@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sandslam import plugins
 from sandslam.album import Album
@@ -12,12 +13,17 @@ from sandslam.features import Frontend
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.io import run_folder
 from sandslam.io.config import Config, load_settings
+from sandslam.io.files import claim_file
 from sandslam.io.kitti import open_sequence
 from sandslam.io.sequence import Sequence
+from sandslam.loops.protocols import PlaceRecogniser
 from sandslam.results import Run, Status
 from sandslam.signals import deferred_stop
 from sandslam.threads import thread_count
 from sandslam.viewer.live import LiveView
+
+if TYPE_CHECKING:
+    from sandslam.slam import Slam
 
 
 def run(
@@ -26,11 +32,15 @@ def run(
     *,
     frontend: str | Frontend | None = None,
     backend: str | BundleAdjuster | None = None,
+    places: str | PlaceRecogniser | None = None,
     config: Config = None,
     overrides: Mapping[str, object] | None = None,
     frames: str | None = None,
     calib: str | Path | None = None,
     truth: str | Path | None = None,
+    loops: bool = True,
+    save_map: str | Path | None = None,
+    localize: str | Path | None = None,
     device: str | None = None,
     weights: str | Path | None = None,
     threads: int | None = None,
@@ -42,10 +52,17 @@ def run(
 
     If the run stops part-way, the poses so far are written, marked incomplete, and the cause is raised.
     """
-    files = {"input.calib": calib, "input.truth": truth, "frontend_options.weights": weights}
+    files = {
+        "input.calib": calib,
+        "input.truth": truth,
+        "input.localize": localize,
+        "frontend_options.weights": weights,
+    }
     named = {key: str(Path(file).absolute()) for key, file in files.items() if file}
     named |= {key: value for key, value in {"input.frames": frames, "device": device}.items() if value}
-    named |= plugins.names(frontend=frontend, backend=backend)
+    named |= plugins.names(frontend=frontend, backend=backend, places=places) | (
+        {} if loops else {"loops.enabled": "false"}
+    )
     settings = load_settings(load_settings(config, overrides), named)
     sequence = open_sequence(path, settings.input.calib, settings.input.truth, settings.input.frames)
     if settings.input.truth:
@@ -53,12 +70,14 @@ def run(
     threads = thread_count(threads)
     if out is not None:
         run_folder.claim(Path(out), overwrite)
+    if save_map is not None:
+        _claim_map(Path(save_map), settings.input.localize, overwrite)
 
     # These load the kernels. Bad input is reported first, without waiting for them.
     from sandslam.pipeline import Watcher, track_sequence
     from sandslam.slam import Slam
 
-    slam, album = Slam(sequence.camera, frontend, backend, config=settings, threads=threads), Album()
+    slam, album = Slam(sequence.camera, frontend, backend, places=places, config=settings, threads=threads), Album()
     watchers: list[Watcher] = []
     if out is not None:
         watchers.append(lambda index, frame, _: album.offer(index, frame.left, slam.sighting))
@@ -69,7 +88,22 @@ def run(
             live = stack.enter_context(LiveView(sequence.camera.baseline_m))
             watchers.append(lambda _, __, result: live.show(result, slam.sighting))
         stop = stack.enter_context(deferred_stop())
-        return _finished(track_sequence(slam, sequence, threads, watchers, stop), sequence, album, out, overwrite)
+        result = track_sequence(slam, sequence, threads, watchers, stop)
+        if save_map is not None and any(each.is_keyframe for each in result.results):
+            stack.callback(_save_map, slam, Path(save_map), result, overwrite)
+        return _finished(result, sequence, album, out, overwrite)
+
+
+def _claim_map(path: Path, localize: Path | None, overwrite: bool) -> None:
+    if localize and path.resolve() == localize.resolve():
+        raise InputError(f"{path}: is the map to localise in, which is never changed: save to another file")
+    claim_file(path, overwrite)
+
+
+def _save_map(slam: "Slam", path: Path, result: Run, overwrite: bool) -> None:
+    """Part of a map is worth keeping, but not in place of a whole one."""
+    if not (result.failure and path.exists()):
+        slam.save_map(path, overwrite)
 
 
 def _finished(result: Run, sequence: Sequence, album: Album, out: str | Path | None, overwrite: bool) -> Run:
@@ -105,4 +139,6 @@ def _finished(result: Run, sequence: Sequence, album: Album, out: str | Path | N
 def _nothing_tracked(result: Run) -> InputError | None:
     if any(each.inliers for each in result.results) or result.count(Status.LOST) == 0:
         return None
+    if saved := result.settings.input.localize:
+        return InputError(f"{result.source}: no frame shows a place that is in {saved}")
     return InputError(f"{result.source}: no frame could be tracked: are these rectified left and right images?")

@@ -51,6 +51,19 @@ class AdjustmentSettings(_Section):
     """The error, in standard deviations, at which an observation keeps half its weight."""
 
 
+class LoopSettings(_Section):
+    enabled: bool = True
+    """Close loops, and join segments. Relocalisation works either way."""
+    min_inliers: Annotated[int, Field(ge=10)] = 30
+    """A place is recognised only by this many points or more."""
+    min_coverage: Share = 0.55
+    """And only if they lie in this share of the parts of the image where the map has points."""
+    consecutive: PositiveInt = 3
+    """A loop is closed once this many keyframes in a row agree on it."""
+    final_iterations: Annotated[int, Field(ge=0, le=100)] = 0
+    """Steps of bundle adjustment over the whole map, at the end of a run that closed a loop."""
+
+
 class InputSettings(_Section):
     frames: str = ":"
     """The slice of the sequence to run on: A:B or A:B:STEP."""
@@ -58,6 +71,8 @@ class InputSettings(_Section):
     """The calibration file, if it is not where KITTI puts it."""
     truth: Path | None = None
     """The ground truth, if it is not where KITTI puts it."""
+    localize: Path | None = None
+    """A saved map to find the poses in."""
 
 
 class Settings(_Section):
@@ -71,9 +86,14 @@ class Settings(_Section):
     """Where the network runs, for a frontend that takes this argument."""
     backend: str = "schur"
     """An installed bundle adjuster's name, or module:Class."""
+    places: str = "forest"
+    """An installed place recogniser's name, or a class."""
+    pose_graph: str = "g2o"
+    """An installed pose graph optimiser's name, or a class."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Decides between nearly equal keypoints, and so shows a result's noise. A frontend may take it too."""
     tracking: TrackingSettings = TrackingSettings()
     mapping: MappingSettings = MappingSettings()
     adjustment: AdjustmentSettings = AdjustmentSettings()
+    loops: LoopSettings = LoopSettings()
     input: InputSettings = InputSettings()

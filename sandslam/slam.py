@@ -1,52 +1,44 @@
-"""The pipeline: features -> track -> map."""
+"""The pipeline: features -> track -> map -> close loops."""
 
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from sandslam import plugins
-from sandslam.arrays import Array, Matrices, Matrix
+from sandslam.arrays import Array, Indices, Matrices
 from sandslam.errors import InputError
 from sandslam.features import Frontend
 from sandslam.geometry import se3
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.config import Config, load_settings
+from sandslam.io.map_file import Maker, read_map, write_map
+from sandslam.loops import finish
+from sandslam.loops.atlas import Atlas
+from sandslam.loops.closer import LoopCloser
+from sandslam.loops.places import Places
+from sandslam.loops.protocols import PlaceRecogniser
+from sandslam.loops.saved import SavedMap, from_arrays, to_arrays
+from sandslam.mapping.map import Map
 from sandslam.mapping.mapper import Mapper
-from sandslam.results import PointCloud, Sighting, Status, TrackResult
+from sandslam.odometry import Odometry, Step
+from sandslam.results import Loop, PointCloud, Sighting, Status, TrackResult
 from sandslam.threads import thread_count
 from sandslam.tracking.frame import PreparedFrame, Sameness, prepare_frames
-from sandslam.tracking.history import History
-from sandslam.tracking.motion import MotionModel
-from sandslam.tracking.tracker import Tracked, Tracker
+from sandslam.tracking.tracker import Tracker
 
-ENOUGH_SUPPORT = 0.5
-"""A pose with this share of the previous frame's support needs no wider search."""
-PATIENCE = 2
-"""Lost frames in a row before a new segment may start. Until then, the next frame may well find the map again."""
 UNKNOWN_VARIANCE = 1e6
-
-
-@dataclass(frozen=True)
-class _Place:
-    """Where the camera was, and when."""
-
-    timestamp: float = 0.0
-    keyframe_from_camera: Matrix = field(default_factory=lambda: np.eye(4))
-    odometry_from_camera: Matrix = field(default_factory=lambda: np.eye(4))
-
-    def moved(self, motion: Matrix, timestamp: float) -> "_Place":
-        return _Place(timestamp, self.keyframe_from_camera @ motion, self.odometry_from_camera @ motion)
 
 
 class Slam:
     """Stereo SLAM, one frame at a time. The same frames give the same poses, whatever the number of threads.
 
-    `frontend` and `backend` are names or ready objects, and replace those in `config`: a preset's name, a YAML
-    file, a mapping or `Settings`. With `threads=1`, mapping happens inside `track` instead of beside it.
+    `frontend`, `backend` and `places` are names or ready objects, and replace those in `config`: a preset's name, a
+    YAML file, a mapping or `Settings`. With `localize`, a saved map, poses are in that map's frame. With `threads=1`,
+    mapping and loop closing happen inside `track` instead of beside it.
     """
 
     def __init__(
@@ -55,20 +47,30 @@ class Slam:
         frontend: str | Frontend | None = None,
         backend: str | BundleAdjuster | None = None,
         *,
+        places: str | PlaceRecogniser | None = None,
         config: Config = None,
+        localize: str | Path | None = None,
         threads: int | None = None,
     ) -> None:
-        settings = load_settings(config, plugins.names(frontend=frontend, backend=backend))
+        named = plugins.names(frontend=frontend, backend=backend, places=places)
+        settings = load_settings(config, named | ({"input.localize": str(localize)} if localize else {}))
         self.camera, self.settings = camera, settings
         self.frontend = plugins.frontend(frontend or settings.frontend, settings)
-        pool = ThreadPoolExecutor(1, "sandslam-mapper") if thread_count(threads) > 1 else None
-        self._mapper = Mapper(camera, settings, plugins.backend(backend or settings.backend), pool)
-        self._tracker, self._motion, self._history = Tracker(camera, settings.tracking), MotionModel(), History()
-        self._sameness = Sameness(self.frontend)
-        self._last = _Place()  # that was measured
-        self._enough_support, self._lost_in_a_row = math.inf, 0
-        self._fresh_start: tuple[PreparedFrame, _Place] | None = None
-        self._newest: tuple[Tracked, Matrix] | None = None  # with `last_from_camera`
+        recogniser = plugins.backend("places", places, settings)
+        self._maker = Maker.of(settings, self.frontend, recogniser, camera.fx)
+        saved = self._load(settings.input.localize) if settings.input.localize else SavedMap()
+
+        pool = ThreadPoolExecutor(2, "sandslam-mapper") if thread_count(threads) > 1 else None
+        self._mapper = Mapper(camera, settings, saved.world, plugins.backend("backend", backend, settings), pool)
+        self._odometry = Odometry(Tracker(camera, settings.tracking), self._mapper)
+        self._places = Places(recogniser, saved.signatures)
+        self._atlas = Atlas(
+            saved.world, plugins.backend("pose_graph", None, settings), camera.baseline_m, saved.segments
+        )
+        self._closer = LoopCloser(camera, settings, saved.world, self._places, self._atlas, pool)
+        self._sameness = Sameness(self.frontend, saved.world.descriptor.shape[1])
+        self._step = Step(Status.LOST)
+        self._finished: Map | None = None
 
     def track(self, left: Array, right: Array, timestamp: float) -> TrackResult:
         """Take a rectified uint8 pair, grey (H, W) or RGB (H, W, 3), and its time in seconds."""
@@ -83,30 +85,54 @@ class Slam:
         if not math.isfinite(timestamp):
             raise InputError(f"the timestamp must be a finite number of seconds, not {timestamp}")
         self._sameness.check(frame)
-        self._newest = None
-        return (
+        self._finished, loops = None, self._closer.loops_in_effect
+        self._step = (
             self._track_in_map(frame, timestamp)
-            or (self._start_segment(frame, timestamp) and self._track_in_map(frame, timestamp))
-            or self._start_map(frame, timestamp)
-            or self._guess(frame, timestamp)
+            or self._relocalise(frame, timestamp)
+            or self._start_afresh(frame, timestamp)
+            or self._odometry.guess(frame, timestamp)
         )
+        return self._result(closed_loop=self._closer.loops_in_effect > loops)
 
     def trajectory(self) -> Matrices:
         """(N, 4, 4) camera to world for every frame so far, after all optimisation. Asking changes nothing."""
-        return self.camera.for_rig(self._history.poses(self._mapper.best_keyframe_poses()))
+        world = self._finish()
+        return self.camera.for_rig(self._odometry.history.poses(world.world_from_keyframe[world.frozen :]))
 
     def point_cloud(self) -> PointCloud:
         """The points that several keyframes saw, in the frame of `trajectory`."""
-        world_from_keyframe = self.camera.rig_from_left @ self._mapper.best_keyframe_poses()
-        return PointCloud(*self._mapper.map.cloud(world_from_keyframe, self.camera.fx * self.camera.baseline_m))
+        positions, brightness = self._finish().cloud(self.camera.fx * self.camera.baseline_m)
+        return PointCloud(se3.transform(self.camera.rig_from_left, positions), brightness)
+
+    def loops(self) -> list[Loop]:
+        frames, frozen = np.array(self._odometry.history.keyframe_frames), self._mapper.map.frozen
+        return [
+            Loop(
+                frames[[link.keyframe - frozen for link in links]],
+                frames[[link.earlier - frozen for link in links]],
+                self.camera.for_rig(np.array([link.earlier_from_keyframe for link in links])),
+            )
+            for links in self._closer.loops()
+        ]
+
+    def segments(self) -> Indices:
+        """(N,) each frame's `TrackResult.segment`, now that all that could be joined are."""
+        self._closer.wait()
+        return self._odometry.history.by_frame(self._atlas.segments[self._mapper.map.frozen :])
+
+    def save_map(self, path: str | Path, overwrite: bool = False) -> None:
+        """For `localize`. The file is written whole or not at all."""
+        if (world := self._finish()).keyframe_count == 0:
+            raise InputError(f"{path}: there is no map to save, since no frame has been tracked")
+        saved = SavedMap(world, self._atlas.segments, self._places.signatures)
+        write_map(Path(path), to_arrays(saved, self.camera.rig_from_left), self._maker, overwrite)
 
     def sighting(self) -> Sighting:
         """What the newest frame was tracked by."""
-        if self._newest is None:
+        if (tracked := self._step.tracked) is None:
             return Sighting(np.empty((0, 3)), np.empty((0, 2)), np.empty((0, 2)))
-        tracked, last_from_camera = self._newest
         points = se3.transform(tracked.camera_from_world, tracked.positions)
-        previous_xy = self.camera.project(se3.transform(last_from_camera, points))[:, :2]
+        previous_xy = self.camera.project(se3.transform(self._step.last_from_camera, points))[:, :2]
         return Sighting(se3.transform(self.camera.rig_from_left, points), tracked.xy.copy(), previous_xy)
 
     @property
@@ -119,66 +145,64 @@ class Slam:
         """The calibration error found so far, which is added to every measured disparity."""
         return self._mapper.offset.px
 
-    def _track_in_map(self, frame: PreparedFrame, timestamp: float) -> TrackResult | None:
-        mapper, motion, seconds = self._mapper, self._motion, timestamp - self._last.timestamp
-        world_from_last = mapper.world_from_keyframe @ self._last.keyframe_from_camera
-        predicted = se3.invert(world_from_last @ motion.predict(seconds))
-        tracked = mapper.local and self._tracker.track(frame, mapper.local, predicted, self._enough_support)
-        if not tracked:
+    def _track_in_map(self, frame: PreparedFrame, timestamp: float) -> Step | None:
+        step = self._odometry.track(frame, timestamp)
+        if step and step.tracked and self._mapper.learn(frame, step.tracked):
+            self._closer.wait()
+            self._odometry.make_keyframe(frame, step.tracked)
+            self._closer.keyframe_added(frame)
+        return step
+
+    def _relocalise(self, frame: PreparedFrame, timestamp: float) -> Step | None:
+        found = self._closer.locate(frame)
+        if not (found and self._odometry.restart(frame, timestamp)):
             return None
-        status = Status.RECOVERED if motion.knows_velocity and not tracked.as_predicted else Status.TRACKED
-        last_from_camera = se3.rigid(se3.invert(tracked.camera_from_world @ world_from_last))
-        motion.observe(last_from_camera, seconds)
-        self._newest = tracked, last_from_camera
-        self._last = self._last.moved(last_from_camera, timestamp)
-        self._enough_support, self._lost_in_a_row, self._fresh_start = ENOUGH_SUPPORT * tracked.support, 0, None
-        self._history.append(self._last.keyframe_from_camera, timestamp, measured=True)
-        if is_keyframe := mapper.update(frame, tracked, self._last.keyframe_from_camera):
-            self._became_keyframe(self._last)
-        return self._result(self._last, status, np.linalg.inv(tracked.information), is_keyframe, tracked)
+        self._closer.keyframe_added(frame, relocalised=found[0])
+        return Step(Status.RELOCALISED, found[1])
 
-    def _start_segment(self, frame: PreparedFrame, timestamp: float) -> bool:
-        """Map afresh from the previous, lost frame, but only if this one can be tracked from it."""
-        if self._fresh_start is None:
-            return False
-        start, place = self._fresh_start
-        trial, predicted = self._mapper.trial_map(start), se3.invert(self._motion.predict(timestamp - place.timestamp))
-        if not (trial and self._tracker.track(frame, trial, predicted, math.inf)):
-            return False
-        self._mapper.start_segment(start, place.keyframe_from_camera)
-        self._became_keyframe(place)
-        self._enough_support = math.inf
-        return True
+    def _start_afresh(self, frame: PreparedFrame, timestamp: float) -> Step | None:
+        """The first keyframe, or a new segment placed by guess. Neither would be in a saved map's frame."""
+        self._closer.wait()
+        if self._mapper.map.keyframe_count == 0 and self._odometry.restart(frame, timestamp):
+            self._closer.keyframe_added(frame)
+            return Step(Status.TRACKED)
+        if not self._mapper.map.frozen and (start := self._odometry.restart_from_lost(frame, timestamp)):
+            self._closer.keyframe_added(start)
+            return self._track_in_map(frame, timestamp)
+        return None
 
-    def _start_map(self, frame: PreparedFrame, timestamp: float) -> TrackResult | None:
-        if self._mapper.local or not self._mapper.start_segment(frame, np.eye(4)):
-            return None
-        self._history.append(np.eye(4), timestamp, measured=True)
-        self._became_keyframe(_Place(timestamp))
-        self._lost_in_a_row, self._fresh_start = 0, None
-        return self._result(self._last, Status.TRACKED, np.zeros((6, 6)), is_keyframe=True)
-
-    def _guess(self, frame: PreparedFrame, timestamp: float) -> TrackResult:
-        place = self._last.moved(self._motion.predict(timestamp - self._last.timestamp), timestamp)
-        self._history.append(place.keyframe_from_camera, timestamp, measured=False)
-        self._lost_in_a_row += 1
-        self._fresh_start = (frame, place) if self._lost_in_a_row >= PATIENCE else None
-        return self._result(place, Status.LOST, UNKNOWN_VARIANCE * np.eye(6), is_keyframe=False)
-
-    def _became_keyframe(self, place: _Place) -> None:
-        self._history.last_became_keyframe()
-        self._last = _Place(place.timestamp, np.eye(4), place.odometry_from_camera)
-
-    def _result(
-        self, place: _Place, status: Status, covariance: Matrix, is_keyframe: bool, tracked: Tracked | None = None
-    ) -> TrackResult:
+    def _result(self, closed_loop: bool) -> TrackResult:
+        place, status, tracked = self._odometry.place, self._step.status, self._step.tracked
+        covariance = (
+            np.linalg.inv(tracked.information) if tracked else UNKNOWN_VARIANCE * (status is Status.LOST) * np.eye(6)
+        )
+        world_from_keyframe = self._closer.world_from_odometry @ self._mapper.world_from_keyframe
         return TrackResult(
             place.timestamp,
             status,
-            pose=self.camera.for_rig(self._mapper.world_from_keyframe @ place.keyframe_from_camera),
+            pose=self.camera.for_rig(world_from_keyframe @ place.keyframe_from_camera),
             odometry_pose=self.camera.for_rig(place.odometry_from_camera),
             covariance=self.camera.covariance_for_rig(covariance),
             matches=tracked.matches if tracked else 0,
             inliers=len(tracked.points) if tracked else 0,
-            is_keyframe=is_keyframe,
+            is_keyframe=self._odometry.history.last_is_keyframe,
+            segment=self._closer.segment,
+            closed_loop=closed_loop,
         )
+
+    def _finish(self) -> Map:
+        if self._finished is None:
+            loops, world = self._closer.loops(), self._mapper.map
+            world = world.moved_to(self._atlas.final_poses(self._mapper.best_keyframe_poses()))
+            finish.fuse(world, self._atlas.links)
+            if loops and self.settings.loops.final_iterations:
+                finish.adjust_whole(world, self.camera, self._mapper.offset.px, self.settings)
+            self._finished = world
+        return self._finished
+
+    def _load(self, path: Path) -> SavedMap:
+        arrays = read_map(path, self._maker)
+        try:
+            return from_arrays(arrays, self.camera.rig_from_left)
+        except (ValueError, LookupError) as error:
+            raise InputError(f"{path}: is damaged: {error}") from error

@@ -3,8 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import cache
+from typing import Generic, TypeVar
 
 from sandslam.errors import InputError
 
@@ -26,6 +27,27 @@ def thread_count(wanted: int | None) -> int:
     if wanted < 1:
         raise InputError(f"threads must be at least 1, not {wanted}")
     return wanted
+
+
+class Errand(Generic[Result]):
+    """One job at a time, done on a pool or, with none, when its result is first wanted."""
+
+    def __init__(self, pool: Executor | None) -> None:
+        self._pool = pool
+        self._outcome: Callable[[], Result] | None = None
+
+    def start(self, job: Callable[[], Result]) -> None:
+        self._outcome = cache(job) if self._pool is None else self._pool.submit(job).result
+
+    def result(self) -> Result | None:
+        """As often as it is asked for, until `forget`. A job that raises does so once."""
+        outcome, self._outcome = self._outcome, None
+        result = outcome() if outcome else None
+        self._outcome = outcome
+        return result
+
+    def forget(self) -> None:
+        self._outcome = None
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:

@@ -83,7 +83,11 @@ class Slot:
         """Changes with the settings, the version, and the size or date of any file that the run reads."""
         settings = self.settings
         sequence = open_sequence(self.entry.path, settings.input.calib, settings.input.truth, settings.input.frames)
-        files = [*sequence.files, *(plugins.source_file(kind, getattr(settings, kind)) for kind in plugins.GROUPS)]
+        files = [
+            *sequence.files,
+            settings.input.localize,
+            *(plugins.source_file(kind, getattr(settings, kind)) for kind in plugins.GROUPS),
+        ]
         files += [Path(settings.frontend_options["weights"])] if "weights" in settings.frontend_options else []
         states = [
             (str(file), (found := file.stat()).st_size, found.st_mtime_ns) for file in files if file and file.exists()

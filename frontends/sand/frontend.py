@@ -1,5 +1,6 @@
 """SAND descriptors at the same corners as ORB's."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -33,7 +34,8 @@ class Sand:
         precision: str = "auto",
     ) -> None:
         self._detect, where = corner_detector(corners, keypoints), choose_device(device)
-        network = load_network(Path(weights) if weights else shipped_weights(self.variant))
+        network = load_network(file := Path(weights) if weights else shipped_weights(self.variant))
+        self.weights_sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
         self._network = for_inference(network, where, precision, trusted=not weights)
         self.precision = str(next(self._network.parameters()).dtype).removeprefix("torch.")
         self.colour = network.uses_colour

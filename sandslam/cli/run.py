@@ -16,11 +16,15 @@ def command(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     frontend: Annotated[str | None, Option(metavar="NAME", help="One from `sandslam list`, or file.py:Class.")] = None,
     backend: Annotated[str | None, Option(metavar="NAME", help="schur (default), g2o, or a plug-in.")] = None,
+    places: Annotated[str | None, Option(metavar="NAME", help="The place recogniser: forest, or a plug-in.")] = None,
     config: Annotated[str | None, Option(metavar="NAME_OR_FILE", help="fast, accurate, paper, or YAML.")] = None,
     assignments: Assignments = None,
     frames: Frames = None,
     calib: Annotated[Path | None, Option(metavar="FILE", help="The calibration, if it lies elsewhere.")] = None,
     truth: Annotated[Path | None, Option(metavar="FILE", help="The ground truth, if it lies elsewhere.")] = None,
+    no_loops: Annotated[bool, Option("--no-loops", help="Do not close loops.")] = False,
+    save_map: Annotated[Path | None, Option(metavar="FILE", help="Save the map, for --localize.")] = None,
+    localize: Annotated[Path | None, Option(metavar="MAP", help="Find the poses in a saved map.")] = None,
     device: Device = None,
     weights: Weights = None,
     threads: Annotated[int | None, Option(metavar="N", help="Frames read at once. Never changes the result.")] = None,
@@ -35,11 +39,15 @@ def command(
         out,
         frontend=frontend,
         backend=backend,
+        places=places,
         config=config,
         overrides=parse_assignments(assignments or []),
         frames=frames,
         calib=calib,
         truth=truth,
+        loops=not no_loops,
+        save_map=save_map,
+        localize=localize,
         device=device,
         weights=weights,
         threads=threads,
@@ -56,8 +64,11 @@ def run_and_report(sequence: Path, out: Path, **options: Any) -> None:
     with progress_bar() as progress:
         run = sandslam.run(sequence, out, progress=progress, **options)
     lost, recovered = run.count(sandslam.Status.LOST), run.count(sandslam.Status.RECOVERED)
+    guessed = len(set(run.segments.tolist()) - {0})
+    unjoined = f"; {guessed} segments are placed by guess alone" if guessed else ""
     rows = [
         ("frames", f"{len(run.results)} ({lost} lost, {recovered} recovered, {run.keyframes} keyframes)"),
+        ("loops", f"{len(run.loops)} closed, {run.count(sandslam.Status.RELOCALISED)} relocalisations{unjoined}"),
         ("speed", f"{run.fps:.0f} frames/s"),
         *(
             score_rows(run.metrics)

@@ -11,7 +11,7 @@ import numpy as np
 from sandslam.arrays import Indices, Intrinsics, Mask, Matrices, Matrix, Vector
 from sandslam.geometry import se3
 from sandslam.geometry.bundle import BundleProblem
-from sandslam.geometry.cholesky import factorise, substitute
+from sandslam.geometry.elimination import solve_step
 from sandslam.geometry.reprojection import (
     Quad,
     by_point,
@@ -26,6 +26,10 @@ from sandslam.geometry.reprojection import (
     triple,
 )
 from sandslam.jit import helper, kernel
+
+FIRST_DAMPING = 1e-5
+CONVERGED = 1e-12
+"""A step that saves less than this share of the cost is the last."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +85,27 @@ class SchurSystem:
     def step(self, linear: Linearisation, fixed: Mask, damping: float) -> tuple[Matrix, Matrix]:
         """The damped Gauss-Newton step: (K, 6) for the poses and (P, 3) for the points. Zero if there is none."""
         slots = np.where(fixed, -1, np.cumsum(~fixed) - 1)[self._problem.camera_index]
-        free_steps, point_steps = _solve(
+        free_steps, point_steps = solve_step(
             linear.errors, linear.by_poses, linear.by_points, slots, self._starts, int(np.sum(~fixed)), damping
         )
         pose_steps = np.zeros((len(fixed), 6))
         pose_steps[~fixed] = free_steps.reshape(-1, 6)
         return pose_steps, point_steps
+
+
+def levenberg_marquardt(problem: BundleProblem, iterations: int) -> tuple[Matrices, Matrix]:
+    system = SchurSystem(problem)
+    state, cost, damping = system.start, system.cost(system.start), FIRST_DAMPING
+    for _ in range(iterations):
+        trial = state.stepped(*system.step(system.linearise(state), problem.fixed, damping))
+        saved = cost - system.cost(trial)
+        if saved > 0.0:
+            state, cost, damping = trial, cost - saved, damping / 10.0
+            if saved < CONVERGED * cost:
+                break
+        else:
+            damping = max(damping, FIRST_DAMPING) * 30.0
+    return state.camera_from_world, system.world_points(state)
 
 
 def _swap_depth(points: Matrix) -> Matrix:
@@ -149,90 +168,3 @@ def _linearise(
             for r in range(3):
                 by_points[n, r, k] = root * (rows[r][0] * x + rows[r][1] * y + rows[r][2] * z + rows[r][3] * w)
     return roots, errors, by_poses, by_points
-
-
-@helper
-def _dot3(a: Matrices, m: int, i: int, b: Matrices, n: int, j: int) -> float:
-    """Column i of a[m] times column j of b[n]."""
-    return float(a[m, 0, i] * b[n, 0, j] + a[m, 1, i] * b[n, 1, j] + a[m, 2, i] * b[n, 2, j])
-
-
-@helper
-def _solve_lower(factor: Matrix, x: float, y: float, z: float) -> tuple[float, float, float]:
-    x = x * factor[0, 0]
-    y = (y - factor[1, 0] * x) * factor[1, 1]
-    return x, y, (z - factor[2, 0] * x - factor[2, 1] * y) * factor[2, 2]
-
-
-@kernel
-def _solve(
-    errors: Matrix, by_poses: Matrices, by_points: Matrices, slots: Indices, starts: Indices, free: int, damping: float
-) -> tuple[Vector, Matrix]:
-    """Eliminate the points one by one, solve for the poses, and substitute back.
-
-    `slots` numbers each observation's camera among the free ones, or is -1. Point i owns the observations
-    from `starts[i]` to `starts[i + 1]`.
-    """
-    count = len(starts) - 1
-    error_columns = errors.reshape(-1, 3, 1)
-    blocks, pose_steps, diagonal = np.zeros((free, free, 6, 6)), np.zeros(6 * free), np.zeros(6 * free)
-    factors, point_steps = np.zeros((count, 3, 3)), np.zeros((count, 3))
-    couplings = np.empty((len(errors), 3, 6))
-
-    for i in range(count):
-        factor = factors[i]
-        for n in range(starts[i], starts[i + 1]):
-            for a in range(3):
-                point_steps[i, a] -= _dot3(by_points, n, a, error_columns, n, 0)
-                for b in range(3):
-                    factor[a, b] += _dot3(by_points, n, a, by_points, n, b)
-        for a in range(3):
-            factor[a, a] = factor[a, a] * (1.0 + damping) + 1e-9
-        factorise(factor)
-        pull = _solve_lower(factor, point_steps[i, 0], point_steps[i, 1], point_steps[i, 2])
-
-        for n in range(starts[i], starts[i + 1]):
-            slot = slots[n]
-            if slot < 0:
-                continue
-            for a in range(6):
-                x, y, z = _solve_lower(
-                    factor,
-                    _dot3(by_points, n, 0, by_poses, n, a),
-                    _dot3(by_points, n, 1, by_poses, n, a),
-                    _dot3(by_points, n, 2, by_poses, n, a),
-                )
-                couplings[n, 0, a], couplings[n, 1, a], couplings[n, 2, a] = x, y, z
-                gradient = _dot3(by_poses, n, a, error_columns, n, 0)
-                pose_steps[6 * slot + a] -= gradient + x * pull[0] + y * pull[1] + z * pull[2]
-                diagonal[6 * slot + a] += _dot3(by_poses, n, a, by_poses, n, a)
-                for b in range(6):
-                    blocks[slot, slot, a, b] += _dot3(by_poses, n, a, by_poses, n, b)
-        for n in range(starts[i], starts[i + 1]):
-            for m in range(starts[i], starts[i + 1]):
-                if 0 <= slots[m] <= slots[n]:
-                    block = blocks[slots[n], slots[m]]
-                    for a in range(6):
-                        for b in range(6):
-                            block[a, b] -= _dot3(couplings, n, a, couplings, m, b)
-
-    reduced = np.empty((6 * free, 6 * free))
-    for a in range(6 * free):
-        for b in range(a + 1):
-            reduced[a, b] = blocks[a // 6, b // 6, a % 6, b % 6]
-        reduced[a, a] += damping * diagonal[a] + 1e-9
-    if not factorise(reduced):
-        return np.zeros(6 * free), np.zeros((count, 3))
-    substitute(reduced, pose_steps)
-
-    for i in range(count):
-        for n in range(starts[i], starts[i + 1]):
-            if slots[n] >= 0:
-                for r in range(3):
-                    change = 0.0
-                    for a in range(6):
-                        change += by_poses[n, r, a] * pose_steps[6 * slots[n] + a]
-                    for a in range(3):
-                        point_steps[i, a] -= by_points[n, r, a] * change
-        substitute(factors[i], point_steps[i])
-    return pose_steps, point_steps

@@ -47,6 +47,10 @@ def angle_rad(poses: Array) -> Array:
     return np.asarray(np.arctan2(sine, (np.linalg.trace(rotations) - 1.0) / 2.0))
 
 
+def within(motion: Array, most_m: float, most_rad: float) -> bool:
+    return bool(np.linalg.norm(motion[:3, 3]) < most_m and angle_rad(motion) < most_rad)
+
+
 def adjoint(poses: Array) -> Array:
     """(..., 6, 6): carries a small motion (translation, rotation) from a pose's source frame to its target frame."""
     rotations, translations = poses[..., :3, :3], poses[..., :3, 3:]

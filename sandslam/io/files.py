@@ -32,9 +32,9 @@ def write_whole(path: Path, data: bytes) -> None:
 def claim_file(path: Path, overwrite: bool) -> None:
     """Make sure, before any work is done, that a file can be written and that none would be lost."""
     if path.is_dir():
-        raise InputError(f"{path}: is a folder, but --out names a file")
+        raise InputError(f"{path}: is a folder, but a file is to be written")
     if path.exists() and not overwrite:
-        raise InputError(f"{path}: exists already: choose another --out, or pass --overwrite")
+        raise InputError(f"{path}: exists already: choose another name, or pass --overwrite")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()

@@ -20,7 +20,7 @@ from sandslam.io.config import to_yaml
 from sandslam.io.files import claim_file, read_bytes
 from sandslam.io.text import TABLE_MB, read_text
 from sandslam.io.trajectory import Trajectory, kitti_text, read_trajectory, tum_text
-from sandslam.results import PointCloud, Run, Status
+from sandslam.results import PointCloud, Run, Status, segment_starts
 
 FORMAT_VERSION = 1
 SUMMARY = "run.json"
@@ -118,6 +118,7 @@ def _earlier(folder: Path) -> Path | None:
 
 def summary(run: Run) -> dict[str, object]:
     frames, libraries = len(run.results), LIBRARIES + ("torch",) * ("torch" in sys.modules)
+    numbers, starts = run.frame_numbers.tolist(), segment_starts(run.results)
     return {
         "format_version": FORMAT_VERSION,
         "input": str(run.source),
@@ -128,7 +129,19 @@ def summary(run: Run) -> dict[str, object]:
         "lost_frames": run.count(Status.LOST),
         "recovered_frames": run.count(Status.RECOVERED),
         "keyframes": run.keyframes,
-        "loops": 0,
+        "loops": len(run.loops),
+        "loop_closures": [
+            {
+                "frame": numbers[loop.frames[0]],
+                "earlier_frame": numbers[loop.earlier_frames[0]],
+                "last_frame": numbers[loop.frames[-1]],
+            }
+            for loop in run.loops
+        ],
+        "relocalisations": run.count(Status.RELOCALISED),
+        "segments": len(starts),
+        "segment_starts": [numbers[start] for start in starts],
+        "unjoined_segments": len(set(run.segments.tolist()) - {0}),
         "inlier_ratio": round(run.inlier_ratio, 4),
         "track_length": round(run.track_length, 2),
         "points": len(run.cloud.positions),
@@ -148,7 +161,9 @@ def _json(values: Mapping[str, object]) -> bytes:
 def _frames_csv(run: Run) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["frame", "timestamp", "status", "matches", "inliers", "keyframe", "time_ms", *POSE_COLUMNS])
+    writer.writerow(
+        ["frame", "timestamp", "status", "matches", "inliers", "keyframe", "time_ms", *POSE_COLUMNS, "segment"]
+    )
     for number, seconds, result in zip(run.frame_numbers, run.track_seconds, run.results, strict=True):
         facts = [
             number,
@@ -158,7 +173,9 @@ def _frames_csv(run: Run) -> str:
             result.inliers,
             int(result.is_keyframe),
         ]
-        writer.writerow([*facts, f"{1000.0 * seconds:.2f}", *(f"{value:.9g}" for value in result.pose[:3].flat)])
+        writer.writerow(
+            [*facts, f"{1000.0 * seconds:.2f}", *(f"{value:.9g}" for value in result.pose[:3].flat), result.segment]
+        )
     return text.getvalue()
 
 

@@ -12,10 +12,7 @@ UNPROVEN_VOTE = 0.2
 """For a point that no second keyframe has seen standing still."""
 
 
-def gather(world: Map, camera: StereoCamera, first_keyframe: int, match_distance: float) -> LocalMap:
-    """The points that the keyframes from `first_keyframe` on see."""
-    ids = np.unique(np.concatenate([seen.ids for seen in world.observations[first_keyframe:]]))
-    ids = ids[~world.retired[ids]]
+def gather(world: Map, camera: StereoCamera, ids: Indices, match_distance: float) -> LocalMap:
     positions = world.world_positions(ids)
     votes = np.where(world.views[ids] > 1, 1.0, UNPROVEN_VOTE) / _crowding(positions, camera)
     tangents = _tangents(world, ids, camera)

@@ -1,11 +1,13 @@
 """The map: keyframes, and points in growable arrays. There is no Python object per point."""
 
+import bisect
+import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from sandslam.arrays import Array, Descriptors, Indices, Mask, Matrices, Matrix, Patches
+from sandslam.arrays import Array, Descriptors, Indices, Mask, Matrices, Matrix, Patches, with_room
 from sandslam.geometry import se3
 from sandslam.tracking.patches import STORED_SIDE
 
@@ -19,7 +21,7 @@ class Observations:
     weights: Matrix
     """Both as in a `BundleProblem`."""
 
-    def where(self, keep: Mask) -> Self:
+    def where(self, keep: Mask | Indices) -> Self:
         return replace(self, ids=self.ids[keep], measured=self.measured[keep], weights=self.weights[keep])
 
     @classmethod
@@ -45,6 +47,10 @@ class Map:
 
     def __init__(self) -> None:
         self.observations: list[Observations] = []
+        self.segment_starts: list[int] = []
+        """The keyframes that were not tracked from the one before."""
+        self.frozen = 0
+        """This many first keyframes are a saved map's, and never change."""
         self._world_from_keyframe: Matrices = np.empty((0, 4, 4))
         self.anchor: Indices = np.empty(0, np.int64)
         self.position: Matrix = np.empty((0, 3))
@@ -73,13 +79,27 @@ class Map:
     def track_length(self) -> float:
         return 1.0 + self._sightings / max(self._tracks, 1)
 
+    def segment_of(self, keyframe: int) -> range:
+        after = bisect.bisect(self.segment_starts, keyframe)
+        return range(self.segment_starts[after - 1], [*self.segment_starts, self.keyframe_count][after])
+
+    def seen_by(self, keyframes: range) -> Indices:
+        return np.unique(np.concatenate([self.observations[keyframe].ids for keyframe in keyframes]))
+
+    def moved_to(self, world_from_keyframe: Matrices) -> Self:
+        """A copy whose points and observations may be changed too."""
+        twin = copy.copy(self)
+        twin._world_from_keyframe, twin.observations = world_from_keyframe.copy(), list(self.observations)
+        twin.position, twin.views = self.position[: self._rows_used].copy(), self.views[: self._rows_used].copy()
+        return twin
+
     def count_sightings(self, ids: Indices) -> None:
         self._sightings += len(ids)
         self._tracks += len(ids) - int(np.count_nonzero(self.found_again[ids]))
         self.found_again[ids] = True
 
     def add_keyframe(self, world_from_camera: Matrix, observations: Observations) -> None:
-        self._world_from_keyframe = _with_room(self._world_from_keyframe, self.keyframe_count + 1)
+        self._world_from_keyframe = with_room(self._world_from_keyframe, self.keyframe_count + 1)
         self._world_from_keyframe[self.keyframe_count] = world_from_camera
         self.observations.append(observations)
         self.views[observations.ids] += 1
@@ -94,7 +114,7 @@ class Map:
         self._rows_used += len(ids) - len(reused)
         fresh = {"anchor": self.keyframe_count, "views": 0, "retired": False, "found_again": False}
         for name, values in (vars(points) | fresh).items():
-            setattr(self, name, _with_room(getattr(self, name), self._rows_used))
+            setattr(self, name, with_room(getattr(self, name), self._rows_used))
             getattr(self, name)[ids] = values
         return ids
 
@@ -104,24 +124,19 @@ class Map:
         self.views[ids] -= 1
         self._free = np.concatenate([self._free, ids[self.views[ids] == 0]])
 
+    def replace_observations(self, keyframe: int, observations: Observations) -> None:
+        self.views[self.observations[keyframe].ids] -= 1
+        self.views[observations.ids] += 1
+        self.observations[keyframe] = observations
+
     def world_positions(self, ids: Indices) -> Matrix:
         return se3.transform(self._world_from_keyframe[self.anchor[ids]], self.position[ids])
 
-    def cloud(self, world_from_keyframe: Matrices, farthest_m: float) -> tuple[Matrix, Array]:
-        """Positions and brightness of the points that several keyframes see, with their anchors at these poses."""
+    def cloud(self, farthest_m: float) -> tuple[Matrix, Array]:
+        """Positions and brightness of the points that several keyframes see."""
         ids = np.flatnonzero((self.views > 1) & (self.position[:, 2] < farthest_m))
-        positions = se3.transform(world_from_keyframe[self.anchor[ids]], self.position[ids])
-        return positions, self.patch[ids, STORED_SIDE // 2, STORED_SIDE // 2]
+        return self.world_positions(ids), self.patch[ids, STORED_SIDE // 2, STORED_SIDE // 2]
 
     def move_points(self, ids: Indices, world_positions: Matrix) -> None:
         anchors = self._world_from_keyframe[self.anchor[ids]]
         self.position[ids] = np.einsum("nji,nj->ni", anchors[:, :3, :3], world_positions - anchors[:, :3, 3])
-
-
-def _with_room(array: Array, rows: int) -> Array:
-    """The array, or a longer copy. Untouched zeros take no memory, so doubling wastes none."""
-    if rows <= len(array):
-        return array
-    longer = np.zeros((2 * rows, *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer

@@ -12,7 +12,6 @@ from sandslam.geometry.camera import StereoCamera
 from sandslam.geometry.schur import SchurSystem
 from sandslam.mapping.map import Map, Observations
 from sandslam.mapping.offset import OffsetReading, read_offset
-from sandslam.settings import AdjustmentSettings
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,9 @@ class Solution:
 
 
 def snapshot(
-    world: Map, camera: StereoCamera, segment_start: int, offset_px: float, settings: AdjustmentSettings
+    world: Map, camera: StereoCamera, first: int, first_free: int, offset_px: float, loss_scale: float
 ) -> Window | None:
-    """The problem around the newest keyframe, or None if nothing links it to the ones before."""
-    first_free = max(world.keyframe_count - settings.window, segment_start + 1)
-    first = max(first_free - settings.window, segment_start)
+    """The problem of the keyframes from `first` on, or None if nothing links the free ones to any other."""
     parts = world.observations[first:]
     seen = Observations.join(parts)
     cameras = np.repeat(np.arange(len(parts)), [len(part.ids) for part in parts])
@@ -60,7 +57,7 @@ def snapshot(
         np.repeat(np.arange(useful.sum()), views[useful]),
         seen.measured[rows] + np.array([0.0, 0.0, offset_px]),
         seen.weights[rows],
-        settings.loss_scale,
+        loss_scale,
     )
     return Window(problem, first, ids[useful], rows)
 
@@ -82,16 +79,20 @@ def solve(window: Window, adjuster: BundleAdjuster, iterations: int) -> Solution
     return Solution(window, poses, points, errors, read_offset(solved, system, linear))
 
 
-def move_keyframes(world_from_keyframe: Matrices, solution: Solution) -> None:
-    free = np.flatnonzero(~solution.window.problem.fixed)
-    world_from_keyframe[solution.window.first_keyframe + free] = se3.rigid(se3.invert(solution.camera_from_world[free]))
+def move_keyframes(world_from_keyframe: Matrices, window: Window, camera_from_world: Matrices) -> None:
+    free = np.flatnonzero(~window.problem.fixed)
+    world_from_keyframe[window.first_keyframe + free] = se3.rigid(se3.invert(camera_from_world[free]))
+
+
+def move(world: Map, window: Window, camera_from_world: Matrices, points: Matrix) -> None:
+    move_keyframes(world.world_from_keyframe, window, camera_from_world)
+    world.move_points(window.ids, points)
 
 
 def merge(world: Map, solution: Solution, outlier_sigmas: float) -> None:
     """Write a solution into the map, which must have gained no keyframe since the snapshot, and drop its outliers."""
     window = solution.window
-    move_keyframes(world.world_from_keyframe, solution)
-    world.move_points(window.ids, solution.points)
+    move(world, window, solution.camera_from_world, solution.points)
 
     outliers = ~(solution.errors < outlier_sigmas)
     world.retired[window.ids[window.problem.point_index[outliers]]] = True

@@ -36,12 +36,12 @@ def _count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-def _distance(a: Descriptors, i: int, b: Descriptors, j: int) -> float:
+def distance(a: Descriptors, i: int, b: Descriptors, j: int) -> float:
     """Hamming or Euclidean, by the type of the rows. It exists only inside kernels."""
     raise NotImplementedError
 
 
-@overload(_distance, jit_options={"fastmath": True, "forceinline": True})  # type: ignore[untyped-decorator]
+@overload(distance, jit_options={"fastmath": True, "forceinline": True})  # type: ignore[untyped-decorator]
 def _distance_for(a: Any, i: Any, b: Any, j: Any) -> Callable[[Any, Any, Any, Any], float]:
     def hamming(a: Any, i: Any, b: Any, j: Any) -> float:
         bits = np.uint64(0)
@@ -63,7 +63,7 @@ def _unrelated_distances(descriptors: Descriptors) -> Vector:
     count, distances = len(descriptors), np.empty(UNRELATED_PAIRS)
     for n in range(UNRELATED_PAIRS):
         i = n % count
-        distances[n] = _distance(descriptors, i, descriptors, (i + 1 + n * 7919 % max(count - 1, 1)) % count)
+        distances[n] = distance(descriptors, i, descriptors, (i + 1 + n * 7919 % max(count - 1, 1)) % count)
     return distances
 
 
@@ -94,11 +94,11 @@ def match(
             if xy[j, 1] > y + reach_px[1]:
                 break
             if abs(xy[j, 0] - x) <= reach_px[0]:
-                distance = _distance(wanted, i, descriptors, j)
-                if distance < closest:
-                    best, closest, runner_up = j, distance, closest
-                elif distance < runner_up:
-                    runner_up = distance
+                apart = distance(wanted, i, descriptors, j)
+                if apart < closest:
+                    best, closest, runner_up = j, apart, closest
+                elif apart < runner_up:
+                    runner_up = apart
         if best >= 0 and closest <= min(max_distance, max_ratio * runner_up) and closest < claims[best]:
             if owners[best] >= 0:
                 matches[owners[best]] = -1

@@ -50,12 +50,12 @@ def prepare_frames(
 
 
 class Sameness:
-    """Holds later frames to the first one's image size and descriptor length."""
+    """Holds later frames to the first one's image size, and to its descriptor length or a saved map's."""
 
-    def __init__(self, frontend: Frontend) -> None:
+    def __init__(self, frontend: Frontend, descriptor_length: int) -> None:
         self._frontend_name = type(frontend).__name__
         self._size = ""
-        self._descriptor_length = 0
+        self._descriptor_length = descriptor_length
 
     def check(self, frame: PreparedFrame) -> None:
         self._size = self._size or _size_text(frame.left)
@@ -66,7 +66,9 @@ class Sameness:
                 continue
             self._descriptor_length = self._descriptor_length or side.descriptors.shape[1]
             if side.descriptors.shape[1] != self._descriptor_length:
-                raise InputError(f"frontend {self._frontend_name} changed the length of its descriptors")
+                raise InputError(
+                    f"frontend {self._frontend_name} changed the length of its descriptors since the map was begun"
+                )
 
 
 def _size_text(image: Array) -> str:

@@ -1,9 +1,13 @@
 """Where the camera will be next."""
 
+from functools import reduce
+
 import numpy as np
 
 from sandslam.arrays import Matrix, Vector
 from sandslam.geometry import se3
+
+BRIDGE_STEPS = 8
 
 
 class MotionModel:
@@ -19,6 +23,17 @@ class MotionModel:
     def predict(self, seconds: float) -> Matrix:
         """`last_from_camera`, this long after the last pose that was measured."""
         return se3.exp(self._twist_per_s * seconds)
+
+    def bridge(self, seconds: float, step_after: Matrix, step_seconds: float) -> Matrix:
+        """The same across a gap, now that the step after it is known: the velocity changed evenly."""
+        if abs(step_seconds) < 1e-9:
+            return self.predict(seconds)
+        after = se3.log(step_after) / step_seconds
+        before = self._twist_per_s if self.knows_velocity else after
+        shares = (np.arange(BRIDGE_STEPS) + 0.5) / BRIDGE_STEPS
+        return reduce(
+            np.matmul, [se3.exp((before + share * (after - before)) * seconds / BRIDGE_STEPS) for share in shares]
+        )
 
     def observe(self, last_from_camera: Matrix, seconds: float) -> None:
         if abs(seconds) > 1e-9:

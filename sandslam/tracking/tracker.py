@@ -75,6 +75,16 @@ class Tracker:
                 break
         return best
 
+    def locate(self, frame: PreparedFrame, local: LocalMap, guess: Matrix | None) -> Tracked | None:
+        """One rung of the ladder alone, in another pass's points: near a guess or, with none, anywhere."""
+        if min(len(frame.xy), len(local.ids)) < self._settings.min_inliers:
+            return None
+        if guess is None:
+            rough = next(self._consensus(frame, local, *self._associate_anywhere(frame, local)), None)
+        else:
+            rough = next(self._rough_poses(frame, local, guess))
+        return None if rough is None else self._measure(frame, local, rough, as_predicted=guess is not None)
+
     def _rough_poses(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix) -> Iterator[Matrix]:
         """The ladder of recovery: near the prediction, far around it, and anywhere."""
         radius_px = self._settings.search_radius_px * self._pixel
@@ -83,18 +93,14 @@ class Tracker:
 
         wide = self._associate(frame, local, predicted, WIDE_SEARCH * radius_px, DISTANT_RATIO)
         yield from self._consensus(frame, local, *wide)
+        yield from self._consensus(frame, local, *self._associate_anywhere(frame, local))
 
-        anywhere = np.zeros((len(local.ids), 2))
+    def _associate_anywhere(self, frame: PreparedFrame, local: LocalMap) -> tuple[Indices, Indices]:
+        anywhere, reach_px = np.zeros((len(local.ids), 2)), (np.inf, np.inf)
         matches = match(
-            anywhere,
-            local.descriptors,
-            frame.xy,
-            frame.descriptors,
-            (np.inf, np.inf),
-            local.match_distance,
-            DISTANT_RATIO,
+            anywhere, local.descriptors, frame.xy, frame.descriptors, reach_px, local.match_distance, DISTANT_RATIO
         )
-        yield from self._consensus(frame, local, np.flatnonzero(matches >= 0), matches[matches >= 0])
+        return np.flatnonzero(matches >= 0), matches[matches >= 0]
 
     def _associate(
         self, frame: PreparedFrame, local: LocalMap, pose: Matrix, radius_px: float, max_ratio: float

@@ -6,7 +6,7 @@ import numpy as np
 
 from sandslam.arrays import Array, Mask, Matrices, Matrix
 from sandslam.geometry import se3
-from sandslam.results import Status, TrackResult
+from sandslam.results import Status, TrackResult, segment_starts
 
 PATH_RGB, KEYFRAME_RGB = (0.2, 1.0, 0.3), (0.25, 0.6, 1.0)
 LOOP_RGB, SEGMENT_RGB = (0.9, 0.3, 1.0), (1.0, 1.0, 1.0)
@@ -47,7 +47,7 @@ def run_lines(
         (corners[:, PYRAMID_EDGES], KEYFRAME_RGB),
         (loop_ends, LOOP_RGB),
         (stars(loop_ends[:, 0]), LOOP_RGB),
-        (stars(positions[status == "relocalised"]), RELOCALISED_RGB),
+        (stars(positions[status == Status.RELOCALISED]), RELOCALISED_RGB),
         (stars(positions[segment_starts[1:]]), SEGMENT_RGB),
     ]
     ends = [part.reshape(-1, 2, 3) for part, _ in parts]
@@ -57,7 +57,8 @@ def run_lines(
 def live_lines(results: list[TrackResult], size_m: float) -> Lines:
     """The same from poses as they were first tracked."""
     poses, is_keyframe = np.array([each.pose for each in results]), np.array([each.is_keyframe for each in results])
-    return run_lines(poses, [each.status for each in results], is_keyframe, [], [], size_m)
+    loops = [(index, index) for index, each in enumerate(results) if each.closed_loop]
+    return run_lines(poses, [each.status for each in results], is_keyframe, loops, segment_starts(results), size_m)
 
 
 def keyframe_size_m(poses: Matrices, keyframes: int) -> float:

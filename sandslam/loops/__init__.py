@@ -1,0 +1,1 @@
+"""Recognising places: closing loops, relocalising, joining segments, and saved maps."""
