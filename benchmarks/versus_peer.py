@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ import numpy as np
 import sandslam
 from sandslam.eval import drift, evaluate
 from sandslam.geometry import se3
-from sandslam.io.calibration import calibration_text
+from sandslam.io.calibration.kitti import calibration_text
 from sandslam.io.sequence import Sequence
 from sandslam.io.trajectory import Trajectory
 
@@ -50,10 +51,11 @@ class Outcome:
 
 def stage(sequence: Sequence, folder: Path) -> Path:
     """Link the frames, in order, into the odometry layout, which is all that the peer reads."""
+    partners = {str(pair[0]): pair for pair in pairwise(sequence.files)}
     for side in (0, 1):
         (folder / f"image_{side}").mkdir(parents=True)
-        for index, pair in enumerate(sequence.pairs):
-            (folder / f"image_{side}" / f"{index:06d}.png").symlink_to(pair[side])
+        for index, shot in enumerate(sequence.shots):
+            (folder / f"image_{side}" / f"{index:06d}.png").symlink_to(partners[shot.name][side])
     (folder / "calib.txt").write_text(calibration_text(sequence.camera))
     return folder
 

@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from sandslam.geometry.bundle import BundleAdjuster as BundleAdjuster
     from sandslam.geometry.bundle import BundleProblem as BundleProblem
     from sandslam.geometry.camera import StereoCamera as StereoCamera
+    from sandslam.io.calibration import load_calibration as load_calibration
     from sandslam.io.config import load_settings as load_settings
-    from sandslam.io.kitti import open_sequence as open_sequence
+    from sandslam.io.opening import open_sequence as open_sequence
+    from sandslam.io.recording import Recording as Recording
+    from sandslam.io.recording import Shot as Shot
+    from sandslam.io.recording import Stream as Stream
     from sandslam.io.trajectory import Trajectory as Trajectory
     from sandslam.io.trajectory import read_trajectory as read_trajectory
     from sandslam.loops.protocols import PlaceRecogniser as PlaceRecogniser
@@ -33,16 +37,20 @@ _HOMES = {
     "InputError": "errors",
     "Loop": "results",
     "PlaceRecogniser": "loops.protocols",
+    "Recording": "io.recording",
     "Run": "results",
     "Settings": "settings",
+    "Shot": "io.recording",
     "Slam": "slam",
     "Status": "results",
     "StereoCamera": "geometry.camera",
+    "Stream": "io.recording",
     "TrackResult": "results",
     "Trajectory": "io.trajectory",
     "check_frontend": "conformance",
+    "load_calibration": "io.calibration",
     "load_settings": "io.config",
-    "open_sequence": "io.kitti",
+    "open_sequence": "io.opening",
     "read_trajectory": "io.trajectory",
     "run": "runner",
 }

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 
 from sandslam.errors import InputError
-from sandslam.io.sequence import Sequence
+from sandslam.io.recording import Shot
+from sandslam.io.sequence import Frame, Sequence
 from sandslam.results import Run, TrackResult
 from sandslam.signals import StopRequest
 from sandslam.slam import Slam
@@ -27,38 +28,44 @@ def track_sequence(
 ) -> Run:
     """Gives the same poses as a loop over `slam.track`. What stops it early is returned in the run, not raised."""
     results: list[TrackResult] = []
-    track_seconds: list[float] = []
+    numbers, track_seconds = list[int](), list[float]()
     failure: BaseException | None = None
     start, cpu_start = time.perf_counter(), time.process_time()
     with _single_threaded_libraries():
         try:
             with closing(_prepared_frames(slam, sequence, threads)) as frames:
-                for frame, timestamp in zip(frames, sequence.timestamps.tolist(), strict=True):
+                for frame, prepared in frames:
                     if stop and stop.signal:
-                        raise KeyboardInterrupt
+                        if not sequence.is_live:
+                            raise KeyboardInterrupt
+                        stop.signal = None  # that is how a live run ends
+                        break
                     before = time.perf_counter()
-                    results.append(slam.track_prepared(frame, timestamp))
+                    results.append(slam.track_prepared(prepared, frame.timestamp))
                     track_seconds.append(time.perf_counter() - before)
+                    numbers.append(frame.number)
                     for watch in watchers:
-                        watch(len(results) - 1, frame, results[-1])
+                        watch(len(results) - 1, prepared, results[-1])
             poses = slam.trajectory()
         except (Exception, KeyboardInterrupt) as error:
             failure, poses = error, slam.trajectory()
         seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-        done = len(track_seconds)
+        done = len(numbers)
         return Run(
             source=sequence.path,
             settings=slam.settings,
             poses=poses[:done],
             results=results[:done],
-            frame_numbers=sequence.frame_numbers[:done],
-            track_seconds=np.array(track_seconds),
+            frame_numbers=np.array(numbers, np.int64),
+            track_seconds=np.array(track_seconds[:done]),
             cloud=slam.point_cloud(),
             loops=slam.loops(),
             segments=slam.segments()[:done],
             disparity_offset_px=slam.disparity_offset_px,
             track_length=slam.track_length,
-            input_frames=len(sequence),
+            input_frames=max(sequence.count or 0, done) if failure else done,
+            left_out=list(sequence.recording.left_out),
+            dropped_frames=sequence.recording.dropped,
             seconds=seconds,
             cpu_seconds=cpu_seconds,
             peak_mb=_peak_mb(),
@@ -66,25 +73,43 @@ def track_sequence(
         )
 
 
-def _prepared_frames(slam: Slam, sequence: Sequence, threads: int) -> Generator[PreparedFrame, None, None]:
+def _prepared_frames(
+    slam: Slam, sequence: Sequence, threads: int
+) -> Generator[tuple[Frame, PreparedFrame], None, None]:
     size, ahead = getattr(slam.frontend, "frames_per_batch", 1), getattr(slam.frontend, "thread_safe", False)
+    if sequence.is_live:  # whatever is read ahead is late by the time it is tracked
+        size = threads = 1
 
-    def read(start: int) -> tuple[Callable[[], list[PreparedFrame]], InputError | None]:
+    def read(shots: list[Shot]) -> tuple[list[Frame], Callable[[], list[PreparedFrame]], InputError | None]:
         """A batch, cut short at a frame that cannot be read, and why."""
-        pairs, fault = [], None
+        frames, fault = list[Frame](), None
         try:
-            for index in range(start, min(start + size, len(sequence))):
-                frame = sequence[index]
-                pairs.append((frame.left, frame.right))
+            frames.extend(map(sequence.develop, shots))
         except InputError as error:
             fault = error
-        return slam.prepare(pairs).copy if ahead else partial(slam.prepare, pairs), fault
+        prepare = partial(slam.prepare, [(frame.left, frame.right) for frame in frames])
+        return frames, prepare().copy if ahead else prepare, fault
 
-    with closing(map_ahead(read, range(0, len(sequence), size), threads)) as batches:
-        for prepared, fault in batches:
-            yield from prepared()
+    with closing(map_ahead(read, _batches(sequence.shots, size), threads)) as batches:
+        for frames, prepared, fault in batches:
+            yield from zip(frames, prepared(), strict=True)
             if fault:
                 raise fault
+
+
+def _batches(shots: Iterable[Shot], size: int) -> Iterator[list[Shot]]:
+    """What was read before a stream broke is still given."""
+    batch: list[Shot] = []
+    try:
+        for shot in shots:
+            batch.append(shot)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except InputError:
+        yield batch
+        raise
+    yield batch
 
 
 @contextmanager

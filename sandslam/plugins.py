@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,15 @@ GROUPS = {
     "backend": "sandslam.backends",
     "places": "sandslam.places",
     "pose_graph": "sandslam.pose_graphs",
+    "loader": "sandslam.loaders",
 }
-"""Each kind's entry point group, by the setting that chooses it."""
-METHODS = {"backend": ("adjust",), "places": ("describe", "add", "query"), "pose_graph": ("optimise",)}
+"""Each kind's entry point group."""
+METHODS = {
+    "backend": ("adjust",),
+    "places": ("describe", "add", "query"),
+    "pose_graph": ("optimise",),
+    "loader": ("recognises", "open"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,13 @@ def frontend(choice: str | Frontend, settings: Settings) -> Frontend:
 
 
 def backend(kind: str, choice: object, settings: Settings) -> Any:
-    """Any plug-in but a frontend: the one chosen or, with None, the one in the settings."""
-    made = _create(kind, getattr(settings, kind) if choice is None else choice, {}, {"device": settings.device})
+    """The one chosen or, with None, the one in the settings."""
+    return create(kind, getattr(settings, kind) if choice is None else choice, device=settings.device)
+
+
+def create(kind: str, choice: object, **hints: object) -> Any:
+    """Any plug-in but a frontend."""
+    made = _create(kind, choice, {}, hints)
     if missing := [f"`{method}`" for method in METHODS[kind] if not hasattr(made, method)]:
         raise InputError(f"{kind} {type(made).__name__} needs {' and '.join(missing)}")
     return made
@@ -54,8 +66,12 @@ def names(**choices: object) -> dict[str, str]:
     return {kind: _name(choice) for kind, choice in choices.items() if choice is not None}
 
 
+def installed_names(kind: str) -> set[str]:
+    return _entry_points(kind).names
+
+
 def installed(kind: str) -> Iterator[Installed]:
-    for entry in sorted(entry_points(group=GROUPS[kind]), key=lambda entry: entry.name):
+    for entry in sorted(_entry_points(kind), key=lambda entry: entry.name):
         package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else ""
         try:
             yield Installed(entry.name, package, (entry.load().__doc__ or "").strip().partition("\n")[0], works=True)
@@ -65,7 +81,7 @@ def installed(kind: str) -> Iterator[Installed]:
 
 def source_file(kind: str, name: str) -> Path | None:
     """Where a plug-in is written, if that can be told without running it."""
-    entries = entry_points(group=GROUPS[kind])
+    entries = _entry_points(kind)
     module = entries[name].module if name in entries.names else name.rpartition(":")[0]
     if module.endswith(".py"):
         return Path(module)
@@ -75,6 +91,16 @@ def source_file(kind: str, name: str) -> Path | None:
     except Exception:  # the run itself will say what is wrong
         return None
     return Path(spec.origin) if spec and spec.origin else None
+
+
+def _entry_points(kind: str) -> EntryPoints:
+    return EntryPoints(_all_entry_points(tuple(sys.path)).select(group=GROUPS[kind]))
+
+
+@lru_cache(1)
+def _all_entry_points(_search_path: tuple[str, ...]) -> Any:
+    """Finding them reads every installed package."""
+    return entry_points()
 
 
 def _name(choice: object) -> str:
@@ -112,7 +138,7 @@ def _create(kind: str, choice: object, options: Mapping[str, object], hints: Map
 
 def _load(kind: str, name: str) -> Any:
     """By entry point, as `path/to/file.py:Class`, or as `module:Class`, which may lie in the current folder."""
-    entries = entry_points(group=GROUPS[kind])
+    entries = _entry_points(kind)
     if name in entries.names:
         return entries[name].load()
     module, colon, inside = name.rpartition(":")

@@ -99,6 +99,10 @@ class Run:
     """In how many frames a point is seen, on average, if it is found again at all."""
     input_frames: int
     """More than N if the run stopped early."""
+    left_out: list[str]
+    """Images that had no partner or were not there."""
+    dropped_frames: int
+    """By a live camera, while tracking was behind."""
     seconds: float
     """From the first read to the last optimisation."""
     cpu_seconds: float

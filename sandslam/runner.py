@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING
 
 from sandslam import plugins
 from sandslam.album import Album
+from sandslam.checking import require_sound
 from sandslam.errors import InputError
 from sandslam.features import Frontend
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.io import run_folder
+from sandslam.io.calibration import Calib
 from sandslam.io.config import Config, load_settings
 from sandslam.io.files import claim_file
-from sandslam.io.kitti import open_sequence
+from sandslam.io.opening import input_overrides, open_input
 from sandslam.io.sequence import Sequence
+from sandslam.io.trajectory import tum_text
 from sandslam.loops.protocols import PlaceRecogniser
 from sandslam.results import Run, Status
 from sandslam.signals import deferred_stop
@@ -36,7 +39,11 @@ def run(
     config: Config = None,
     overrides: Mapping[str, object] | None = None,
     frames: str | None = None,
-    calib: str | Path | None = None,
+    left: str | Path | None = None,
+    right: str | Path | None = None,
+    calib: Calib | None = None,
+    calib_unit: str | None = None,
+    rectified: bool | None = None,
     truth: str | Path | None = None,
     loops: bool = True,
     save_map: str | Path | None = None,
@@ -52,19 +59,13 @@ def run(
 
     If the run stops part-way, the poses so far are written, marked incomplete, and the cause is raised.
     """
-    files = {
-        "input.calib": calib,
-        "input.truth": truth,
-        "input.localize": localize,
-        "frontend_options.weights": weights,
-    }
-    named = {key: str(Path(file).absolute()) for key, file in files.items() if file}
-    named |= {key: value for key, value in {"input.frames": frames, "device": device}.items() if value}
-    named |= plugins.names(frontend=frontend, backend=backend, places=places) | (
-        {} if loops else {"loops.enabled": "false"}
-    )
+    named = input_overrides(left=left, right=right, frames=frames, truth=truth, localize=localize)
+    named |= input_overrides(calib=calib, calib_unit=calib_unit, rectified=rectified)
+    named |= plugins.names(frontend=frontend, backend=backend, places=places)
+    others = {"device": device, "frontend_options.weights": weights and str(Path(weights).absolute())}
+    named |= {key: value for key, value in others.items() if value} | ({} if loops else {"loops.enabled": False})
     settings = load_settings(load_settings(config, overrides), named)
-    sequence = open_sequence(path, settings.input.calib, settings.input.truth, settings.input.frames)
+    sequence = open_input(path, settings.input)
     if settings.input.truth:
         sequence.truth()  # a mistyped name should not wait for the end of the run
     threads = thread_count(threads)
@@ -72,6 +73,8 @@ def run(
         run_folder.claim(Path(out), overwrite)
     if save_map is not None:
         _claim_map(Path(save_map), settings.input.localize, overwrite)
+    if settings.input.check:
+        require_sound(sequence)
 
     # These load the kernels. Bad input is reported first, without waiting for them.
     from sandslam.pipeline import Watcher, track_sequence
@@ -82,8 +85,11 @@ def run(
     if out is not None:
         watchers.append(lambda index, frame, _: album.offer(index, frame.left, slam.sighting))
     if progress:
-        watchers.append(lambda index, *_: progress(index + 1, len(sequence)))
+        watchers.append(lambda index, *_: progress(index + 1, max(sequence.count or 0, index + 1)))
     with ExitStack() as stack:
+        if sequence.is_live and out is not None:
+            append = stack.enter_context(run_folder.live_poses(Path(out), overwrite))
+            watchers.append(lambda _, __, result: append(result))
         if view:
             live = stack.enter_context(LiveView(sequence.camera.baseline_m))
             watchers.append(lambda _, __, result: live.show(result, slam.sighting))
@@ -120,13 +126,15 @@ def _finished(result: Run, sequence: Sequence, album: Album, out: str | Path | N
     except Exception as error:
         problem = problem or error
     if out is not None:
-        drawn: dict[str, bytes] = {}
+        extras: dict[str, bytes] = {}
+        if truth and truth.timestamps is not None:
+            extras[run_folder.MOVED_TRUTH] = tum_text(truth.poses, truth.timestamps).encode()
         try:
             from sandslam.eval.report import drawings
 
-            drawn = drawings(result, truth, album)
+            extras |= drawings(result, truth, album)
         finally:
-            run_folder.write(Path(out), result, drawn, overwrite)
+            run_folder.write(Path(out), result, extras, overwrite)
         if result.failure:
             result.failure.add_note(f"The first {len(result.poses)} poses are in {out}, marked incomplete.")
         elif problem:

@@ -3,9 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
 
 Share = Annotated[float, Field(gt=0.0, lt=1.0)]
+
+
+def _as_list(value: object) -> object:
+    values = [] if value is None else [value] if isinstance(value, str | Path) else value
+    return [str(each) for each in values] if isinstance(values, list | tuple) else values
 
 
 class _Section(BaseModel):
@@ -49,6 +54,8 @@ class AdjustmentSettings(_Section):
     """Steps for each new keyframe; 0 turns adjustment off."""
     loss_scale: PositiveFloat = 1.5
     """The error, in standard deviations, at which an observation keeps half its weight."""
+    calibrate: bool = True
+    """Estimate the distortion and the error in disparity that the calibration has left."""
 
 
 class LoopSettings(_Section):
@@ -67,10 +74,30 @@ class LoopSettings(_Section):
 class InputSettings(_Section):
     frames: str = ":"
     """The slice of the sequence to run on: A:B or A:B:STEP."""
-    calib: Path | None = None
-    """The calibration file, if it is not where KITTI puts it."""
+    left: str | None = None
+    """The left camera's folder, video or topic, if it cannot be found by name."""
+    right: str | None = None
+    """The right camera's."""
+    calib: Annotated[list[str], BeforeValidator(_as_list)] = []
+    """The calibration's one or two files, or its numbers, if it did not come with the input."""
+    calib_unit: Literal["m", "cm", "mm"] | None = None
+    """The unit of the calibration's baseline."""
+    rectified: bool | None = None
+    """Whether the images were rectified by this calibration already. A bag's topic names tell."""
     truth: Path | None = None
-    """The ground truth, if it is not where KITTI puts it."""
+    """The ground truth, if it did not come with the input."""
+    truth_frame: Literal["auto", "body", "camera"] = "auto"
+    """What the truth is of: `auto` takes the body if the truth has times and the calibration places a body."""
+    fps: PositiveFloat = 10.0
+    """For images that come with no times."""
+    max_skew_s: Annotated[float, Field(ge=0.0)] = 0.004
+    """How far apart the stamps of a left and a right image may be."""
+    camera_size: Annotated[str, Field(pattern=r"^\d{1,5}x\d{1,5}$")] | None = None
+    """WIDTHxHEIGHT of one side, to ask a live camera for, if the calibration does not say."""
+    loader: str | None = None
+    """An installed loader's name, or a class, if the path should not decide."""
+    check: bool = True
+    """Refuse a rig whose first images show that it is set up wrongly."""
     localize: Path | None = None
     """A saved map to find the poses in."""
 

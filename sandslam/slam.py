@@ -11,7 +11,7 @@ from sandslam import plugins
 from sandslam.arrays import Array, Indices, Matrices
 from sandslam.errors import InputError
 from sandslam.features import Frontend
-from sandslam.geometry import se3
+from sandslam.geometry import lens, se3
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.config import Config, load_settings
@@ -67,7 +67,7 @@ class Slam:
         self._atlas = Atlas(
             saved.world, plugins.backend("pose_graph", None, settings), camera.baseline_m, saved.segments
         )
-        self._closer = LoopCloser(camera, settings, saved.world, self._places, self._atlas, pool)
+        self._closer = LoopCloser(camera, settings, self._mapper, self._places, self._atlas, pool)
         self._sameness = Sameness(self.frontend, saved.world.descriptor.shape[1])
         self._step = Step(Status.LOST)
         self._finished: Map | None = None
@@ -143,7 +143,7 @@ class Slam:
     @property
     def disparity_offset_px(self) -> float:
         """The calibration error found so far, which is added to every measured disparity."""
-        return self._mapper.offset.px
+        return float(self._mapper.calibration.terms[lens.OFFSET])
 
     def _track_in_map(self, frame: PreparedFrame, timestamp: float) -> Step | None:
         step = self._odometry.track(frame, timestamp)
@@ -196,7 +196,7 @@ class Slam:
             world = world.moved_to(self._atlas.final_poses(self._mapper.best_keyframe_poses()))
             finish.fuse(world, self._atlas.links)
             if loops and self.settings.loops.final_iterations:
-                finish.adjust_whole(world, self.camera, self._mapper.offset.px, self.settings)
+                finish.adjust_whole(world, self.camera, self._mapper.calibration.terms, self.settings)
             self._finished = world
         return self._finished
 

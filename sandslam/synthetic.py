@@ -9,7 +9,7 @@ import numpy as np
 from sandslam.arrays import Array, FloatRows, Intrinsics, Matrices, Matrix
 from sandslam.geometry import se3
 from sandslam.geometry.camera import StereoCamera
-from sandslam.io.calibration import calibration_text
+from sandslam.io.calibration.kitti import calibration_text
 from sandslam.io.trajectory import kitti_text
 from sandslam.jit import helper, kernel
 from sandslam.threads import map_ahead, thread_count
@@ -17,6 +17,8 @@ from sandslam.threads import map_ahead, thread_count
 WIDTH, HEIGHT = 640, 240
 CAMERA = StereoCamera(fx=380.0, fy=380.0, cx=319.5, cy=109.5, baseline_m=0.5)
 LAP_FRAMES, FRAME_PERIOD_S = 180, 0.1
+DEMO_FRAMES = LAP_FRAMES + 30
+"""Far enough into the second lap to close the loop."""
 ROAD_RADIUS_M, CAMERA_HEIGHT_M = 22.0, 1.6
 TEXELS, TEXELS_PER_M, MIP_LEVELS = 1024, 32.0, 8
 SKY, NOISE = 225.0, 1.5
@@ -25,7 +27,8 @@ SKY, NOISE = 225.0, 1.5
 class Town:
     """The world's y axis points down, and the ground is y = 0."""
 
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, seed: int = 0, camera: StereoCamera = CAMERA, size: tuple[int, int] = (WIDTH, HEIGHT)) -> None:
+        self._camera, self._size = camera, size
         self._seed, rng = seed, np.random.default_rng(seed)
         self._texture = _texture(rng)
         rings = []  # towers as rows of x, z, radius and height
@@ -36,13 +39,16 @@ class Town:
         self._towers = np.vstack([*rings, [0.0, 0.0, 80.0, 14.0]])  # the last is a far wall around it all
 
     def stereo_pair(self, world_from_camera: Matrix, frame: int = 0) -> tuple[Array, Array]:
-        """(H, W) uint8 images. `frame` seeds the sensor noise and sets the exposure."""
-        rng, exposure = np.random.default_rng([self._seed, frame]), 1.0 + 0.1 * math.sin(frame / 15.0)
-        right = world_from_camera @ se3.compose(np.eye(3), np.array([CAMERA.baseline_m, 0.0, 0.0]))
-        return self._view(world_from_camera, exposure, rng), self._view(right, 0.93 * exposure, rng)
+        right = world_from_camera @ se3.compose(np.eye(3), np.array([self._camera.baseline_m, 0.0, 0.0]))
+        return self.view(world_from_camera, frame), self.view(right, frame, side=1)
 
-    def _view(self, pose: Matrix, exposure: float, rng: np.random.Generator) -> Array:
-        image = _render(CAMERA.intrinsics, np.ascontiguousarray(pose), self._towers, self._texture)
+    def view(self, pose: Matrix, frame: int = 0, side: int = 0) -> Array:
+        """(H, W) uint8. `frame` and `side` seed the sensor noise and set the exposure."""
+        rng, exposure = (
+            np.random.default_rng([self._seed, frame, side]),
+            0.93**side * (1.0 + 0.1 * math.sin(frame / 15.0)),
+        )
+        image = _render(self._camera.intrinsics, *self._size, np.ascontiguousarray(pose), self._towers, self._texture)
         smooth = exposure * cv2.GaussianBlur(image, (5, 5), 0.7) + NOISE * rng.standard_normal(image.shape, np.float32)
         return np.asarray(smooth.round().clip(0, 255), np.uint8)
 
@@ -61,7 +67,7 @@ def lap(frames: int = LAP_FRAMES) -> Matrices:
     return se3.compose(np.array(rotations), positions)
 
 
-def write_sequence(folder: Path, frames: int = LAP_FRAMES, seed: int = 0) -> None:
+def write_sequence(folder: Path, frames: int = DEMO_FRAMES, seed: int = 0) -> None:
     """Render a drive in KITTI's odometry layout, with its ground truth in poses.txt."""
     town, poses = Town(seed), lap(frames)
 
@@ -108,13 +114,15 @@ def _shade(texture: FloatRows, s_m: float, t_m: float, footprint_m: float) -> fl
 
 
 @kernel
-def _render(intrinsics: Intrinsics, world_from_camera: Matrix, towers: Matrix, texture: FloatRows) -> FloatRows:
+def _render(
+    intrinsics: Intrinsics, columns: int, rows: int, world_from_camera: Matrix, towers: Matrix, texture: FloatRows
+) -> FloatRows:
     """Cast a ray through each pixel."""
     (fx, fy, cx, cy, _), m = intrinsics, world_from_camera
-    image, depths, owners = np.empty((HEIGHT, WIDTH), np.float32), np.empty(WIDTH), np.empty(WIDTH, np.int64)
-    rays = np.empty((3, WIDTH))
-    for row in range(HEIGHT):
-        for column in range(WIDTH):
+    image, depths, owners = np.empty((rows, columns), np.float32), np.empty(columns), np.empty(columns, np.int64)
+    rays = np.empty((3, columns))
+    for row in range(rows):
+        for column in range(columns):
             for axis in range(3):
                 rays[axis, column] = m[axis, 0] * (column - cx) / fx + m[axis, 1] * (row - cy) / fy + m[axis, 2]
             depths[column], owners[column] = -m[1, 3] / rays[1, column] if rays[1, column] > 0.0 else np.inf, -1
@@ -127,12 +135,12 @@ def _render(intrinsics: Intrinsics, world_from_camera: Matrix, towers: Matrix, t
             )
             clearance = x * x + z * z - radius * radius
             side = -1.0 if clearance > 0.0 else 1.0  # from inside, the far side shows
-            for column in range(WIDTH):
+            for column in range(columns):
                 flat, along = rays[0, column] ** 2 + rays[2, column] ** 2, rays[0, column] * x + rays[2, column] * z
                 depth = (along + side * np.sqrt(along * along - flat * clearance)) / flat
                 hit = (depth > 0.0) & (depth < depths[column]) & (m[1, 3] + depth * rays[1, column] > -height)
                 depths[column], owners[column] = depth if hit else depths[column], tower if hit else owners[column]
-        for column in range(WIDTH):
+        for column in range(columns):
             depth, tower = depths[column], owners[column]
             x, y = m[0, 3] + depth * rays[0, column], m[1, 3] + depth * rays[1, column]
             z = m[2, 3] + depth * rays[2, column]

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import Generic, TypeVar
 
 from sandslam.errors import InputError
@@ -51,17 +52,26 @@ class Errand(Generic[Result]):
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
-    """Like `map`, with a bounded number of results made early. An exception is raised in its item's turn."""
+    """Like `map`, with a bounded number of results made early. An exception is raised in its item's turn.
+
+    The items are drawn on a thread of their own, since drawing them may be work too, as in a video.
+    """
     if threads == 1:
         yield from map(work, items)
         return
-    pool, queued = ThreadPoolExecutor(threads, "sandslam-ahead"), deque[Future[Result]]()
+    drawer, pool = ThreadPoolExecutor(1, "sandslam-reader"), ThreadPoolExecutor(threads, "sandslam-ahead")
+    remaining, queued = iter(items), deque[Future[list[Result]]]()
+
+    def worked(drawn: Future[list[Item]]) -> list[Result]:
+        return list(map(work, drawn.result()))
+
     try:
-        for item in items:
-            queued.append(pool.submit(work, item))
-            if len(queued) > QUEUED_PER_THREAD * threads:
-                yield queued.popleft().result()
-        while queued:
-            yield queued.popleft().result()
+        while True:
+            while len(queued) <= QUEUED_PER_THREAD * threads:
+                queued.append(pool.submit(worked, drawer.submit(list, islice(remaining, 1))))
+            if not (one := queued.popleft().result()):
+                return
+            yield one[0]
     finally:
         pool.shutdown(cancel_futures=True)
+        drawer.shutdown(cancel_futures=True)

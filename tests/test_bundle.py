@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,9 +8,9 @@ from helpers import generators, random_poses, shifted
 from hypothesis import given, settings
 
 from sandslam import BundleProblem, StereoCamera, plugins
-from sandslam.geometry import se3
+from sandslam.geometry import elimination, lens, se3
 from sandslam.geometry.schur import SchurSystem
-from sandslam.mapping.offset import read_offset
+from sandslam.mapping import calibration
 
 CAMERA = StereoCamera(fx=700.0, fy=690.0, cx=600.0, cy=180.0, baseline_m=0.5)
 BACKENDS = ["schur", "g2o"]
@@ -53,23 +54,26 @@ def test_jacobians_match_finite_differences(rng):
     system = SchurSystem(problem)
     analytic = system.linearise(system.start)
     for axis, step in enumerate(1e-7 * np.eye(9)):
-        steps = np.tile(step[:6], (3, 1)), np.tile(step[6:], (8, 1))
-        ahead, behind = (system.linearise(system.start.stepped(s * steps[0], s * steps[1])).errors for s in (1, -1))
+        steps = (elimination.Step(np.tile(s * step[:6], (3, 1)), np.tile(s * step[6:], (8, 1)), None) for s in (1, -1))
+        ahead, behind = (system.linearise(system.start.stepped(each)).errors for each in steps)
         expected = np.concatenate([analytic.by_poses, analytic.by_points], axis=2)[:, :, axis]
         assert np.allclose((ahead - behind) / 2e-7, expected, rtol=1e-5, atol=1e-4)
 
 
+@pytest.mark.parametrize("most_dense", [0, elimination.MOST_DENSE])
 @given(generators)
-def test_schur_step_is_the_full_least_squares_step(rng):
+def test_schur_step_is_the_full_least_squares_step(most_dense, rng):
     problem = disturbed(exact_problem(rng, 4, 20), rng, noise_px=0.5)
     system = SchurSystem(problem)
     linear, rows = system.linearise(system.start), np.arange(len(problem.measured))
     by_poses, by_points = np.zeros((len(rows), 3, 4, 6)), np.zeros((len(rows), 3, 20, 3))
     by_poses[rows, :, problem.camera_index], by_points[rows, :, problem.point_index] = linear.by_poses, linear.by_points
     jacobian = np.hstack([by_poses[:, :, 1:].reshape(-1, 18), by_points.reshape(-1, 60)])
-    pose_steps, point_steps = system.step(linear, problem.fixed, damping=0.0)
+    with mock.patch.object(elimination, "MOST_DENSE", most_dense):
+        step = system.solver(linear, problem.fixed, damping=0.0).step(linear.errors)
     expected = np.linalg.lstsq(jacobian, -linear.errors.ravel())[0]
-    assert np.allclose(np.r_[pose_steps[1:].ravel(), point_steps.ravel()], expected, atol=1e-8)
+    assert np.allclose(np.r_[step.poses[1:].ravel(), step.points.ravel()], expected, atol=1e-8)
+    assert np.allclose(step.remaining.ravel(), linear.errors.ravel() + jacobian @ expected, atol=1e-6)
     assert system.cost(system.start) == pytest.approx(cost(problem, problem.camera_from_world, problem.points))
 
 
@@ -78,7 +82,9 @@ def test_schur_step_is_the_full_least_squares_step(rng):
 def test_both_adjusters_reach_the_same_optimum(rng):
     problem = disturbed(exact_problem(rng), rng, noise_px=0.15)
     problem.measured[np.flatnonzero(problem.camera_index == 2)[::8], :2] += 25.0
-    (our_poses, our_points), (poses, points) = (plugins.backend(name).adjust(problem, 200) for name in BACKENDS)
+    (our_poses, our_points), (poses, points) = (
+        plugins.create("backend", name).adjust(problem, 200) for name in BACKENDS
+    )
     assert cost(problem, our_poses, our_points) == pytest.approx(cost(problem, poses, points), rel=1e-6)
     assert cost(problem, poses, points) < 0.7 * cost(problem, problem.camera_from_world, problem.points)
     assert np.allclose(our_poses, poses, atol=1e-4)
@@ -91,7 +97,7 @@ def test_exact_measurements_give_back_the_truth_and_leave_the_problem_alone(name
     truth = exact_problem(rng)
     problem = disturbed(truth, rng)
     before = copy.deepcopy(problem)
-    poses, points = plugins.backend(name).adjust(problem, 50)
+    poses, points = plugins.create("backend", name).adjust(problem, 50)
     assert np.allclose(poses, truth.camera_from_world, atol=1e-5)
     assert np.allclose(points, truth.points, atol=1e-3)
     assert np.array_equal(problem.camera_from_world, before.camera_from_world)
@@ -105,16 +111,17 @@ def test_points_measured_past_infinity_stay_in_front_and_do_not_stall_the_poses(
     in_camera = se3.transform(truth.camera_from_world[truth.camera_index], truth.points[truth.point_index])
     truth.measured[:] = CAMERA.project(in_camera)
     truth.measured[truth.point_index < 15, 2] = -0.05
-    poses, points = plugins.backend("schur").adjust(disturbed(truth, rng), 6)
+    poses, points = plugins.create("backend", "schur").adjust(disturbed(truth, rng), 6)
     assert np.allclose(poses, truth.camera_from_world, atol=2e-3)
     assert (points[:15, 2] > 1e3).all()
 
 
-@pytest.mark.parametrize("error_px", [-0.2, 0.0, 0.1])
-def test_a_constant_disparity_error_is_read_from_a_solved_window(error_px):
-    truth = exact_problem(np.random.default_rng(2))
-    problem = replace(truth, measured=truth.measured + np.array([0, 0, error_px]), loss_scale=100.0)
-    poses, points = plugins.backend("schur").adjust(problem, 30)
+@pytest.mark.parametrize("term", range(lens.BASELINE))
+def test_each_error_in_the_calibration_is_read_from_a_solved_window(term):
+    truth, errors_px = exact_problem(np.random.default_rng(2), points=200), 0.1 * np.eye(lens.TERMS)[term]
+    problem = replace(truth, measured=lens.corrected(CAMERA.intrinsics, errors_px, truth.measured), loss_scale=100.0)
+    poses, points = plugins.create("backend", "schur").adjust(problem, 30)
     solved = replace(problem, camera_from_world=poses, points=points)
-    system = SchurSystem(solved)
-    assert read_offset(solved, system, system.linearise(system.start)).change_px == pytest.approx(-error_px, abs=2e-3)
+    reading = calibration.read(solved, system := SchurSystem(solved), system.linearise(system.start))
+    assert np.allclose(np.linalg.solve(reading.information[:-1, :-1], reading.pull[:-1]), -errors_px[:-1], atol=3e-3)
+    assert reading.information[-1, -1] < 1e-2  # the baseline shows in no image

@@ -5,11 +5,11 @@ import struct
 import cv2
 import numpy as np
 import pytest
-from helpers import worst_error_m
+from helpers import raw_pairs, raw_rig, worst_error_m
 
 import sandslam
 from sandslam import InputError, open_sequence
-from sandslam.synthetic import CAMERA
+from sandslam.synthetic import CAMERA, lap
 
 
 def projection(x_m, z_m=0.0):
@@ -59,11 +59,34 @@ def test_a_raw_calibration_is_found_where_its_own_download_unpacks(raw_drive, tm
     assert open_sequence(raw_drive).camera.baseline_m == 0.5
 
 
-def test_an_unrectified_raw_drive_is_refused_by_its_size(raw_drive):
+def test_a_raw_drive_of_another_size_is_refused(raw_drive):
     calibration = raw_drive.parent / "calib_cam_to_cam.txt"
     calibration.write_text(calibration.read_text().replace("640 240", "600 200"))
-    with pytest.raises(InputError, match=r"000000\.png: is 640x240, but .* rectified images are 600x200"):
-        open_sequence(raw_drive)[0]
+    with pytest.raises(InputError, match="another image size: 600x200, but the images are 640x240"):
+        open_sequence(raw_drive)
+
+
+def test_an_unrectified_raw_drive_gives_poses_for_the_rectified_camera_0(raw_drive, true_poses):
+    rig, turn = raw_rig(), cv2.Rodrigues(np.array([0.02, -0.03, 0.01]))[0]
+    for number, pair in enumerate(raw_pairs(rig, lap(12))):
+        for camera, image in enumerate(pair):
+            cv2.imwrite(str(raw_drive / f"image_0{camera}/data/{number:06d}.png"), image)
+    lines = {"R_rect_00": turn}
+    for camera, lens, motion in ((0, rig.left, np.eye(4)), (1, rig.right, rig.right_from_left)):
+        parts = {"S": rig.size, "K": lens.matrix, "D": lens.distortion, "R": motion[:3, :3], "T": motion[:3, 3]}
+        lines |= {f"{name}_0{camera}": value for name, value in parts.items()}
+    with (raw_drive.parent / "calib_cam_to_cam.txt").open("a") as file:
+        file.writelines(f"\n{name}: {' '.join(map(str, np.ravel(value)))}" for name, value in lines.items())
+    poses = sandslam.run(raw_drive, frames=":12").poses
+    assert np.abs(poses[:, :3, 3] - true_poses[:12, :3, 3] @ turn.T).max() < 0.05
+
+
+def test_a_frame_that_one_side_lacks_is_left_out_with_its_time_and_truth(scratch_drive):
+    (scratch_drive / "image_1" / "000005.png").unlink()
+    run = sandslam.run(scratch_drive, frames=":10")
+    assert np.allclose(run.timestamps, 0.1 * np.r_[:5, 6:11])
+    assert run.left_out == [f"{scratch_drive / 'image_0' / '000005.png'} has no partner"]
+    assert run.metrics["rpe_max_m"] < 0.01
 
 
 def test_colour_cameras_give_poses_for_camera_0(scratch_drive, true_poses):
@@ -160,13 +183,10 @@ def test_a_broken_text_file_is_named_with_its_cause(scratch_drive, name, text, c
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda file: file.unlink(), "no such file"),
         (lambda file: file.write_bytes(b""), "corrupt"),
         (lambda file: file.write_bytes(file.read_bytes()[:5000]), "cut short"),
         (lambda file: file.write_bytes((data := file.read_bytes())[:-99] + b"??" + data[-97:]), "corrupt"),
         (lambda file: file.write_bytes(file.read_bytes()[:16] + struct.pack(">II", 10**5, 10**5) * 2), "megapixels"),
-        (lambda file: cv2.imwrite(str(file), np.zeros((200, 640), np.uint8)), "is 640x200, but"),
-        (lambda file: cv2.imwrite(str(file), np.zeros((240, 640), np.uint16)), "16 bits"),
     ],
 )
 @pytest.mark.parametrize("side", ["image_0", "image_1"])
@@ -181,7 +201,7 @@ def test_a_broken_image_is_named_and_never_shifts_the_pairing(scratch_drive, fra
 def test_resized_images_under_their_old_calibration_are_refused(scratch_drive):
     for image in scratch_drive.glob("image_?/000000.png"):
         cv2.imwrite(str(image), cv2.imread(str(image))[::2, ::2])
-    with pytest.raises(InputError, match="is 320x120, but the calibration has its centre at column 320"):
+    with pytest.raises(InputError, match=r"its centre is at \(320, 110\), but the images are 320x120"):
         open_sequence(scratch_drive)[0]
 
 
@@ -196,7 +216,7 @@ def test_truth_need_only_reach_as_far_as_the_chosen_frames(scratch_drive):
 def test_wrong_folders_are_explained(scratch_drive, tmp_path):
     with pytest.raises(InputError, match="nowhere: no such folder"):
         open_sequence(tmp_path / "nowhere")
-    with pytest.raises(InputError, match="is a file"):
+    with pytest.raises(InputError, match="is not a KITTI"):
         open_sequence(scratch_drive / "calib.txt")
     with pytest.raises(InputError, match=f"name one sequence, such as {re.escape(str(scratch_drive))}"):
         open_sequence(tmp_path)
@@ -210,6 +230,6 @@ def test_wrong_folders_are_explained(scratch_drive, tmp_path):
 
 
 @pytest.mark.parametrize(("folder", "baseline_m"), [("kitti-unlabelled", 0.53715), ("kitti-without-tr", 0.53715)])
-def test_real_users_calibrations_load(real_data, drive, folder, baseline_m):
-    camera = open_sequence(drive, calib=real_data / "calibrations" / folder / "calib.txt").camera
+def test_real_users_calibrations_load(real_data, folder, baseline_m):
+    camera = sandslam.load_calibration(real_data / "calibrations" / folder, (1226, 370)).camera
     assert camera.baseline_m == pytest.approx(baseline_m, abs=1e-5)

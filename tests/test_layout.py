@@ -24,8 +24,9 @@ def imports(file):
     [
         ("sandslam/geometry/*.py", (*OUTER, "sandslam.io", "sandslam.tracking", "sandslam.mapping")),
         ("sandslam/tracking/*.py", (*OUTER, "sandslam.io", "sandslam.mapping")),
-        ("sandslam/mapping/*.py", (*OUTER, "sandslam.io")),
-        ("sandslam/io/*.py", (*OUTER, "sandslam.tracking", "sandslam.mapping")),
+        ("sandslam/mapping/*.py", (*OUTER, "sandslam.loops", "sandslam.io")),
+        ("sandslam/loops/*.py", (*OUTER, "sandslam.io")),
+        ("sandslam/io/**/*.py", (*OUTER, "sandslam.tracking", "sandslam.mapping", "sandslam.loops")),
         ("sandslam/slam.py", OUTER),
         ("sandslam/pipeline.py", OUTER),
         ("sandslam/learning/**/*.py", OUTER),

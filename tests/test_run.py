@@ -74,7 +74,7 @@ def test_the_saved_config_repeats_the_run_byte_for_byte_with_other_threads(cli, 
 
 def test_the_demo_renders_a_loop_and_scores_it(cli, tmp_path):
     assert cli("demo").returncode == 0
-    assert summary(tmp_path / "sandslam-demo")["lost_frames"] == 0
+    assert [summary(tmp_path / "sandslam-demo")[key] for key in ("lost_frames", "loops")] == [0, 1]
     assert json.loads((tmp_path / "sandslam-demo/metrics.json").read_text())["drift_percent"] < 0.2
     assert "--overwrite" in cli("demo").stderr
 
@@ -150,7 +150,7 @@ def test_batches_change_nothing_and_a_broken_image_costs_no_earlier_frame(scratc
             self.sizes.add(len(images))
             return [self.extract(image) for image in images]
 
-    (scratch_drive / "image_0" / "000010.png").unlink()
+    (scratch_drive / "image_0" / "000010.png").write_bytes(b"")
     with pytest.raises(InputError, match="000010"):
         sandslam.run(scratch_drive, tmp_path, frontend=Batched, config="paper")
     assert Batched.sizes == {8, 4}
@@ -182,7 +182,7 @@ def test_a_run_that_tracks_nothing_is_an_error(scratch_drive, tmp_path):
     for image in (scratch_drive / "image_0").iterdir():
         (scratch_drive / "image_1" / image.name).write_bytes(image.read_bytes())
     with pytest.raises(InputError, match="no frame could be tracked"):
-        sandslam.run(scratch_drive, tmp_path / "out", frames=":5")
+        sandslam.run(scratch_drive, tmp_path / "out", frames=":5", overrides={"input.check": False})
     assert summary(tmp_path / "out")["lost_frames"] == 5
 
 

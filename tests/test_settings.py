@@ -101,4 +101,4 @@ def test_the_manual_lists_every_setting_with_its_default():
     for name in dotted_names(defaults):
         section, _, key = name.partition(".")
         default = defaults[section][key] if key else defaults[section]
-        assert f"| `{name}` | {'none' if default in (None, {}) else f'`{default}`'} |" in manual
+        assert f"| `{name}` | {'none' if default in (None, {}, []) else f'`{default}`'} |" in manual

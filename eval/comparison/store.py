@@ -17,10 +17,11 @@ from sandslam.eval.table import figures_of
 from sandslam.io import run_folder
 from sandslam.io.config import load_settings
 from sandslam.io.files import claim_file, write_whole
-from sandslam.io.kitti import open_sequence
+from sandslam.io.opening import open_input
 
 RESULTS = ("results.csv", "results.md", "results.tex", "report.html")
 MARKER = ".comparison"
+PLUGINS = ("frontend", "backend", "places", "pose_graph")
 STAMP = "made-from.sha256"
 
 
@@ -82,11 +83,11 @@ class Slot:
     def _stamp(self) -> str:
         """Changes with the settings, the version, and the size or date of any file that the run reads."""
         settings = self.settings
-        sequence = open_sequence(self.entry.path, settings.input.calib, settings.input.truth, settings.input.frames)
+        sequence = open_input(self.entry.path, settings.input)
         files = [
             *sequence.files,
             settings.input.localize,
-            *(plugins.source_file(kind, getattr(settings, kind)) for kind in plugins.GROUPS),
+            *(plugins.source_file(kind, getattr(settings, kind)) for kind in PLUGINS),
         ]
         files += [Path(settings.frontend_options["weights"])] if "weights" in settings.frontend_options else []
         states = [

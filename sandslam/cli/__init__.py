@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import sandslam
-from sandslam.cli import compare, demo, evaluate, features, listing, plot, run, score, train, view
+from sandslam.cli import check, compare, demo, evaluate, features, listing, plot, run, score, train, view
 from sandslam.errors import InputError, one_line
 
 INTERRUPTED = 130
@@ -52,6 +52,7 @@ app = _group(
     {
         "demo": demo.command,
         "run": run.command,
+        "check": check.command,
         "eval": evaluate.command,
         "plot": plot.command,
         "compare": compare.command,
@@ -72,4 +73,14 @@ def _options(
 
 
 def main() -> None:
-    app()
+    app(_with_calib_spread(sys.argv[1:]))
+
+
+def _with_calib_spread(arguments: list[str]) -> list[str]:
+    """--calib A B -> --calib A --calib B, which is the only form that typer reads. No input has such a name."""
+    spread: list[str] = []
+    for argument in arguments:
+        if spread[-2:-1] == ["--calib"] and argument.lower().endswith((".yaml", ".yml", ".xml")) and argument[0] != "-":
+            spread.append("--calib")
+        spread.append(argument)
+    return spread

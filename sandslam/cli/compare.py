@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from sandslam.cli.options import Assignments, Device, Frames, listed
+from sandslam.cli.options import Assignments, Calib, CalibUnit, Device, Frames, listed
+from sandslam.errors import InputError
 
 
 def command(
@@ -17,6 +18,9 @@ def command(
     repeats: Annotated[int, Option(metavar="N", help="Run with N seeds, for a median and a range.")] = 1,
     assignments: Assignments = None,
     frames: Frames = None,
+    calib: Calib = None,
+    calib_unit: CalibUnit = None,
+    truth: Annotated[Path | None, Option(metavar="FILE", help="The ground truth, for a single input.")] = None,
     device: Device = None,
     jobs: Annotated[int, Option(metavar="N", help="Runs at once. They share the cores, so each is slower.")] = 1,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT or auto.")] = None,
@@ -25,8 +29,12 @@ def command(
     from sandslam.cli.display import print_figures, progress_bar
     from sandslam.eval.comparison import compare
     from sandslam.io.config import parse_assignments
+    from sandslam.io.opening import input_overrides
 
-    named = {key: value for key, value in {"input.frames": frames, "device": device}.items() if value}
+    if truth and len(inputs) > 1:
+        raise InputError("--truth can be the ground truth of one input only")
+    named = input_overrides(frames=frames, calib=calib, calib_unit=calib_unit, truth=truth)
+    named |= {"device": device} if device else {}
     with progress_bar("runs") as progress:
         comparison = compare(
             inputs,

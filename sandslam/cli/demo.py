@@ -20,6 +20,6 @@ def command(
     sequence = out / "rendered-loop"
     from sandslam import synthetic
 
-    typer.echo(f"Rendering {synthetic.LAP_FRAMES} stereo frames into {sequence}", err=True)
+    typer.echo(f"Rendering {synthetic.DEMO_FRAMES} stereo frames into {sequence}", err=True)
     synthetic.write_sequence(sequence)
     run_and_report(sequence, out, overwrite=overwrite)

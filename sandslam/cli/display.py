@@ -86,6 +86,10 @@ def print_rows(rows: Rows) -> None:
     Console().print(table)
 
 
+def left_out_rows(notes: list[str]) -> Rows:
+    return [("left out", f"{len(notes)} images, such as: {notes[0]}" if len(notes) > 1 else notes[0])] if notes else []
+
+
 def score_rows(scores: Mapping[str, Any]) -> Rows:
     def pair(first: str, second: str, layout: str, too_short: str) -> str:
         return f"none: {too_short}" if scores[first] is None else layout.format(scores[first], scores[second])

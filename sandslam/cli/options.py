@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from sandslam.errors import InputError
+
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"] | None, Option(help="Where a network runs; by default a GPU.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="For a SAND frontend: your weights, or its authors'.")]
@@ -17,10 +19,31 @@ Data = Annotated[
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting; may be repeated.")
 ]
+Input = Annotated[
+    Path | None,
+    Argument(help="A KITTI, EuRoC or TUM-VI folder, two image folders' parent, a video, a bag or a camera."),
+]
+Left = Annotated[str | None, Option(metavar="NAME", help="The left camera's folder, video or topic.")]
+Right = Annotated[str | None, Option(metavar="NAME", help="The right camera's.")]
+Calib = Annotated[
+    list[str] | None,
+    Option(metavar="FILE...", help="One calibration file or two, or f=718,cx=607,cy=185,baseline=0.54."),
+]
+CalibUnit = Annotated[Literal["m", "cm", "mm"] | None, Option(help="The unit of the calibration's baseline.")]
+Rectified = Annotated[
+    bool | None, Option("--rectified/--unrectified", help="Whether this calibration has been applied to the images.")
+]
 Frames = Annotated[str | None, Option(metavar="A:B[:STEP]", help="Run on a slice of the frames.")]
 Align = Annotated[Literal["none", "origin", "se3", "sim3"], Option(help="How an estimate is moved onto the truth.")]
 TruthFrames = Annotated[str, Option(metavar="A:B[:STEP]", help="The rows of the truth that an estimate covers.")]
 MaxTimeDifference = Annotated[float, Option(metavar="SECONDS", help="For matching by time.")]
+
+
+def input_path(given: Path | None, left: str | None) -> Path:
+    """With --left and --right alone, it is the folder that they lie in."""
+    if not (given or left):
+        raise InputError("name an input, or its two cameras with --left and --right")
+    return given or Path(left or "").absolute().parent
 
 
 def listed(text: str) -> list[str]:

@@ -4,23 +4,40 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import sandslam
-from sandslam.cli.options import Assignments, Device, Frames, Overwrite, Weights
+from sandslam.cli.options import (
+    Assignments,
+    Calib,
+    CalibUnit,
+    Device,
+    Frames,
+    Input,
+    Left,
+    Overwrite,
+    Rectified,
+    Right,
+    Weights,
+    input_path,
+)
 from sandslam.cli.view import command as view_command
 
 
 def command(
-    sequence: Annotated[Path, Argument(help="A KITTI odometry sequence, a raw drive, or one of their image folders.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
+    sequence: Input = None,
     frontend: Annotated[str | None, Option(metavar="NAME", help="One from `sandslam list`, or file.py:Class.")] = None,
     backend: Annotated[str | None, Option(metavar="NAME", help="schur (default), g2o, or a plug-in.")] = None,
     places: Annotated[str | None, Option(metavar="NAME", help="The place recogniser: forest, or a plug-in.")] = None,
     config: Annotated[str | None, Option(metavar="NAME_OR_FILE", help="fast, accurate, paper, or YAML.")] = None,
     assignments: Assignments = None,
     frames: Frames = None,
-    calib: Annotated[Path | None, Option(metavar="FILE", help="The calibration, if it lies elsewhere.")] = None,
+    left: Left = None,
+    right: Right = None,
+    calib: Calib = None,
+    calib_unit: CalibUnit = None,
+    rectified: Rectified = None,
     truth: Annotated[Path | None, Option(metavar="FILE", help="The ground truth, if it lies elsewhere.")] = None,
     no_loops: Annotated[bool, Option("--no-loops", help="Do not close loops.")] = False,
     save_map: Annotated[Path | None, Option(metavar="FILE", help="Save the map, for --localize.")] = None,
@@ -35,7 +52,7 @@ def command(
     from sandslam.io.config import parse_assignments
 
     run_and_report(
-        sequence,
+        input_path(sequence, left),
         out,
         frontend=frontend,
         backend=backend,
@@ -43,7 +60,11 @@ def command(
         config=config,
         overrides=parse_assignments(assignments or []),
         frames=frames,
+        left=left,
+        right=right,
         calib=calib,
+        calib_unit=calib_unit,
+        rectified=rectified,
         truth=truth,
         loops=not no_loops,
         save_map=save_map,
@@ -59,7 +80,7 @@ def command(
 
 
 def run_and_report(sequence: Path, out: Path, **options: Any) -> None:
-    from sandslam.cli.display import print_rows, progress_bar, score_rows
+    from sandslam.cli.display import left_out_rows, print_rows, progress_bar, score_rows
 
     with progress_bar() as progress:
         run = sandslam.run(sequence, out, progress=progress, **options)
@@ -68,6 +89,8 @@ def run_and_report(sequence: Path, out: Path, **options: Any) -> None:
     unjoined = f"; {guessed} segments are placed by guess alone" if guessed else ""
     rows = [
         ("frames", f"{len(run.results)} ({lost} lost, {recovered} recovered, {run.keyframes} keyframes)"),
+        *left_out_rows(run.left_out),
+        *([("dropped", f"{run.dropped_frames} frames, while tracking was behind")] if run.dropped_frames else []),
         ("loops", f"{len(run.loops)} closed, {run.count(sandslam.Status.RELOCALISED)} relocalisations{unjoined}"),
         ("speed", f"{run.fps:.0f} frames/s"),
         *(

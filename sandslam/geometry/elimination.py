@@ -1,8 +1,12 @@
 """Solving for a Gauss-Newton step: eliminate the points one by one, solve for the poses, and substitute back."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 
-from sandslam.arrays import Indices, Matrices, Matrix, Pixels, Vector
+from sandslam.arrays import Indices, Mask, Matrices, Matrix, Pixels, Vector
 from sandslam.geometry.cholesky import factorise, substitute
 from sandslam.jit import helper, kernel
 
@@ -10,52 +14,81 @@ MOST_DENSE = 40
 """With more free cameras than this, most pairs share no point, and a sparse solver is faster."""
 
 
-def solve_step(
-    errors: Matrix, by_poses: Matrices, by_points: Matrices, slots: Indices, starts: Indices, free: int, damping: float
-) -> tuple[Vector, Matrix]:
-    """(6 `free`,) and (P, 3) steps, or zeros if there are none.
+@dataclass(frozen=True)
+class Step:
+    poses: Matrix
+    """(K, 6)"""
+    points: Matrix
+    """(P, 3)"""
+    remaining: Matrix
+    """(N, 3) the errors after it, to first order"""
 
-    `slots` numbers each observation's camera among the free ones, or is -1. Point i owns the observations
-    from `starts[i]` to `starts[i + 1]`, in the order of their cameras.
+
+class StepSolver:
+    """The damped normal equations, factorised once for any errors. If they are singular, the poses stay.
+
+    Point i owns the observations from `starts[i]` to `starts[i + 1]`.
     """
-    pairs, blocks, pose_steps, factors, point_steps = _reduce(errors, by_poses, by_points, slots, starts, free, damping)
-    if not (_solve_dense if free <= MOST_DENSE else _solve_sparse)(pairs, blocks, pose_steps):
-        return np.zeros_like(pose_steps), np.zeros_like(point_steps)
-    _substitute_back(by_poses, by_points, slots, starts, pose_steps, factors, point_steps)
-    return pose_steps, point_steps
+
+    def __init__(
+        self, by_poses: Matrices, by_points: Matrices, cameras: Indices, starts: Indices, fixed: Mask, damping: float
+    ) -> None:
+        self._free, free = ~fixed, int(np.sum(~fixed))
+        slots = np.where(fixed, -1, np.cumsum(~fixed) - 1)[cameras]
+        pairs, blocks, factors = _reduce(by_poses, by_points, slots, starts, free, damping)
+        self._solve = (_dense_solver if free <= MOST_DENSE else _sparse_solver)(pairs, blocks, 6 * free)
+        self._settle_points = partial(_settle_points, by_poses, by_points, cameras, starts, factors)
+
+    def step(self, errors: Matrix) -> Step:
+        poses = np.zeros((len(self._free), 6))
+        if self._solve:
+            poses[self._free] = self._solve(self._settle_points(errors, poses)[2][self._free].ravel()).reshape(-1, 6)
+        return Step(poses, *self._settle_points(errors, poses)[:2])
 
 
-def _solve_sparse(pairs: Pixels, blocks: Matrices, vector: Vector) -> bool:
+def _sparse_solver(pairs: Pixels, blocks: Matrices, size: int) -> Callable[[Vector], Vector] | None:
     from scipy import sparse
 
     rows, columns = (6 * pairs[:, axis, None, None] + np.indices((6, 6))[axis] for axis in (0, 1))
-    lower = sparse.tril(sparse.coo_array((blocks.ravel(), (rows.ravel(), columns.ravel())), shape=(len(vector),) * 2))
+    lower = sparse.tril(sparse.coo_array((blocks.ravel(), (rows.ravel(), columns.ravel())), shape=(size, size)))
     matrix = (lower + sparse.tril(lower, -1).T).tocsc()
     try:
         factor = sparse.linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
     except RuntimeError:
-        return False
-    vector[:] = factor.solve(vector)
-    return bool(np.isfinite(vector).all())
+        return None
+    return lambda vector: np.asarray(factor.solve(vector))
 
 
-@kernel
-def _solve_dense(pairs: Pixels, blocks: Matrices, vector: Vector) -> bool:
-    matrix = np.zeros((len(vector), len(vector)))
-    for n in range(len(pairs)):
-        for a in range(6):
-            for b in range(6):
-                matrix[6 * pairs[n, 0] + a, 6 * pairs[n, 1] + b] = blocks[n, a, b]
-    if not factorise(matrix):
-        return False
-    substitute(matrix, vector)
-    return True
+def _dense_solver(pairs: Pixels, blocks: Matrices, size: int) -> Callable[[Vector], Vector] | None:
+    matrix = np.zeros((size, size))
+    matrix.reshape(size // 6, 6, size // 6, 6)[pairs[:, 0], :, pairs[:, 1]] = blocks
+
+    def solve(vector: Vector) -> Vector:
+        substitute(matrix, vector)
+        return vector
+
+    return solve if factorise(matrix) else None
 
 
 @helper
 def _dot3(a: Matrices, m: int, i: int, b: Matrices, n: int, j: int) -> float:
     """Column i of a[m] times column j of b[n]."""
     return float(a[m, 0, i] * b[n, 0, j] + a[m, 1, i] * b[n, 1, j] + a[m, 2, i] * b[n, 2, j])
+
+
+@helper
+def _six(rows: Matrices, n: int, r: int) -> tuple[float, float, float, float, float, float]:
+    return rows[n, r, 0], rows[n, r, 1], rows[n, r, 2], rows[n, r, 3], rows[n, r, 4], rows[n, r, 5]
+
+
+@helper
+def _add_product(blocks: Matrices, block: int, sign: float, rows: Matrices, n: int, m: int) -> None:
+    """Add the transpose of rows[n] times rows[m]. Values are read into registers first, so that this vectorises."""
+    first, second, third = _six(rows, m, 0), _six(rows, m, 1), _six(rows, m, 2)
+    for a in range(6):
+        x, y, z = sign * rows[n, 0, a], sign * rows[n, 1, a], sign * rows[n, 2, a]
+        for b in range(6):
+            blocks[block, a, b] += x * first[b] + y * second[b] + z * third[b]
 
 
 @helper
@@ -86,76 +119,84 @@ def _number_blocks(slots: Indices, starts: Indices, free: int) -> tuple[Pixels, 
 
 @kernel
 def _reduce(
-    errors: Matrix, by_poses: Matrices, by_points: Matrices, slots: Indices, starts: Indices, free: int, damping: float
-) -> tuple[Pixels, Matrices, Vector, Matrices, Matrix]:
-    """The poses' system as 6x6 blocks with its right-hand side; and each point's Cholesky factor with its own."""
+    by_poses: Matrices, by_points: Matrices, slots: Indices, starts: Indices, free: int, damping: float
+) -> tuple[Pixels, Matrices, Matrices]:
+    """The poses' system as 6x6 blocks, and each point's Cholesky factor.
+
+    `slots` numbers each observation's camera among the free ones, or is -1.
+    """
     count, longest = len(starts) - 1, 0
     for i in range(count):
         longest = max(longest, starts[i + 1] - starts[i])
     pairs, table = _number_blocks(slots, starts, free)
-    error_columns = errors.reshape(-1, 3, 1)
-    blocks, pose_steps, diagonal = np.zeros((len(pairs), 6, 6)), np.zeros(6 * free), np.zeros(6 * free)
-    factors, point_steps, couplings = np.zeros((count, 3, 3)), np.zeros((count, 3)), np.empty((longest, 3, 6))
+    blocks, own = np.zeros((len(pairs), 6, 6)), np.zeros((free, 6, 6))
+    factors, couplings = np.zeros((count, 3, 3)), np.empty((longest, 3, 6))
 
     for i in range(count):
         factor, first, end = factors[i], starts[i], starts[i + 1]
         for n in range(first, end):
             for a in range(3):
-                point_steps[i, a] -= _dot3(by_points, n, a, error_columns, n, 0)
-                for b in range(3):
+                for b in range(a + 1):
                     factor[a, b] += _dot3(by_points, n, a, by_points, n, b)
         for a in range(3):
             factor[a, a] = factor[a, a] * (1.0 + damping) + 1e-9
         factorise(factor)
-        pull = _solve_lower(factor, point_steps[i, 0], point_steps[i, 1], point_steps[i, 2])
 
         for n in range(first, end):
-            slot = slots[n]
-            if slot < 0:
-                continue
-            for a in range(6):
-                x, y, z = _solve_lower(
-                    factor,
-                    _dot3(by_points, n, 0, by_poses, n, a),
-                    _dot3(by_points, n, 1, by_poses, n, a),
-                    _dot3(by_points, n, 2, by_poses, n, a),
-                )
-                couplings[n - first, 0, a], couplings[n - first, 1, a], couplings[n - first, 2, a] = x, y, z
-                gradient = _dot3(by_poses, n, a, error_columns, n, 0)
-                pose_steps[6 * slot + a] -= gradient + x * pull[0] + y * pull[1] + z * pull[2]
-                diagonal[6 * slot + a] += _dot3(by_poses, n, a, by_poses, n, a)
-                for b in range(6):
-                    blocks[slot, a, b] += _dot3(by_poses, n, a, by_poses, n, b)
+            if slots[n] >= 0:
+                for a in range(6):
+                    x, y, z = _solve_lower(
+                        factor,
+                        _dot3(by_points, n, 0, by_poses, n, a),
+                        _dot3(by_points, n, 1, by_poses, n, a),
+                        _dot3(by_points, n, 2, by_poses, n, a),
+                    )
+                    couplings[n - first, 0, a], couplings[n - first, 1, a], couplings[n - first, 2, a] = x, y, z
+                _add_product(own, slots[n], 1.0, by_poses, n, n)
         for n in range(first, end):
             for m in range(first, end):
                 if 0 <= slots[m] <= slots[n]:
-                    block = blocks[table[slots[n], slots[m]]]
-                    for a in range(6):
-                        for b in range(6):
-                            block[a, b] -= _dot3(couplings, n - first, a, couplings, m - first, b)
+                    _add_product(blocks, table[slots[n], slots[m]], -1.0, couplings, n - first, m - first)
 
-    for a in range(6 * free):
-        blocks[a // 6, a % 6, a % 6] += damping * diagonal[a] + 1e-9
-    return pairs, blocks, pose_steps, factors, point_steps
+    for slot in range(free):
+        for a in range(6):
+            own[slot, a, a] = own[slot, a, a] * (1.0 + damping) + 1e-9
+            for b in range(6):
+                blocks[slot, a, b] += own[slot, a, b]
+    return pairs, blocks, factors
 
 
 @kernel
-def _substitute_back(
+def _settle_points(
     by_poses: Matrices,
     by_points: Matrices,
-    slots: Indices,
+    cameras: Indices,
     starts: Indices,
-    pose_steps: Vector,
     factors: Matrices,
-    point_steps: Matrix,
-) -> None:
+    errors: Matrix,
+    pose_steps: Matrix,
+) -> tuple[Matrix, Matrix, Matrix]:
+    """After the poses' steps: the points' best steps, the errors that remain, and how those pull on the poses."""
+    point_steps, remaining, pulls = np.empty((len(factors), 3)), np.empty_like(errors), np.zeros_like(pose_steps)
     for i in range(len(factors)):
+        x = y = z = 0.0
         for n in range(starts[i], starts[i + 1]):
-            if slots[n] >= 0:
-                for r in range(3):
-                    change = 0.0
-                    for a in range(6):
-                        change += by_poses[n, r, a] * pose_steps[6 * slots[n] + a]
-                    for a in range(3):
-                        point_steps[i, a] -= by_points[n, r, a] * change
-        substitute(factors[i], point_steps[i])
+            camera = cameras[n]
+            for r in range(3):
+                error = errors[n, r]
+                for a in range(6):
+                    error += by_poses[n, r, a] * pose_steps[camera, a]
+                remaining[n, r] = error
+                x, y, z = x - by_points[n, r, 0] * error, y - by_points[n, r, 1] * error, z - by_points[n, r, 2] * error
+        x, y, z = _solve_lower(factors[i], x, y, z)
+        z = point_steps[i, 2] = z * factors[i, 2, 2]
+        y = point_steps[i, 1] = (y - factors[i, 2, 1] * z) * factors[i, 1, 1]
+        x = point_steps[i, 0] = (x - factors[i, 1, 0] * y - factors[i, 2, 0] * z) * factors[i, 0, 0]
+        for n in range(starts[i], starts[i + 1]):
+            u = remaining[n, 0] + by_points[n, 0, 0] * x + by_points[n, 0, 1] * y + by_points[n, 0, 2] * z
+            v = remaining[n, 1] + by_points[n, 1, 0] * x + by_points[n, 1, 1] * y + by_points[n, 1, 2] * z
+            d = remaining[n, 2] + by_points[n, 2, 0] * x + by_points[n, 2, 1] * y + by_points[n, 2, 2] * z
+            remaining[n, 0], remaining[n, 1], remaining[n, 2], camera = u, v, d, cameras[n]
+            for a in range(6):
+                pulls[camera, a] -= by_poses[n, 0, a] * u + by_poses[n, 1, a] * v + by_poses[n, 2, a] * d
+    return point_steps, remaining, pulls

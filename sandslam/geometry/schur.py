@@ -11,7 +11,7 @@ import numpy as np
 from sandslam.arrays import Indices, Intrinsics, Mask, Matrices, Matrix, Vector
 from sandslam.geometry import se3
 from sandslam.geometry.bundle import BundleProblem
-from sandslam.geometry.elimination import solve_step
+from sandslam.geometry.elimination import Step, StepSolver
 from sandslam.geometry.reprojection import (
     Quad,
     by_point,
@@ -38,8 +38,8 @@ class State:
     points: Matrix
     """(P, 3) in their charts"""
 
-    def stepped(self, pose_steps: Matrix, point_steps: Matrix) -> "State":
-        return State(stepped(self.camera_from_world, pose_steps), self.points + point_steps)
+    def stepped(self, step: Step) -> "State":
+        return State(stepped(self.camera_from_world, step.poses), self.points + step.points)
 
 
 @dataclass(frozen=True)
@@ -82,22 +82,16 @@ class SchurSystem:
             *_linearise(intrinsics, state.camera_from_world, self._charts, state.points, *self._observations, scale)
         )
 
-    def step(self, linear: Linearisation, fixed: Mask, damping: float) -> tuple[Matrix, Matrix]:
-        """The damped Gauss-Newton step: (K, 6) for the poses and (P, 3) for the points. Zero if there is none."""
-        slots = np.where(fixed, -1, np.cumsum(~fixed) - 1)[self._problem.camera_index]
-        free_steps, point_steps = solve_step(
-            linear.errors, linear.by_poses, linear.by_points, slots, self._starts, int(np.sum(~fixed)), damping
-        )
-        pose_steps = np.zeros((len(fixed), 6))
-        pose_steps[~fixed] = free_steps.reshape(-1, 6)
-        return pose_steps, point_steps
+    def solver(self, linear: Linearisation, fixed: Mask, damping: float) -> StepSolver:
+        return StepSolver(linear.by_poses, linear.by_points, self._problem.camera_index, self._starts, fixed, damping)
 
 
 def levenberg_marquardt(problem: BundleProblem, iterations: int) -> tuple[Matrices, Matrix]:
     system = SchurSystem(problem)
     state, cost, damping = system.start, system.cost(system.start), FIRST_DAMPING
     for _ in range(iterations):
-        trial = state.stepped(*system.step(system.linearise(state), problem.fixed, damping))
+        linear = system.linearise(state)
+        trial = state.stepped(system.solver(linear, problem.fixed, damping).step(linear.errors))
         saved = cost - system.cost(trial)
         if saved > 0.0:
             state, cost, damping = trial, cost - saved, damping / 10.0

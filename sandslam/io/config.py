@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from sandslam.errors import InputError
 from sandslam.io.text import SMALL_FILE_MB, read_text
+from sandslam.io.yaml_text import parse_yaml
 from sandslam.settings import Settings
 
 Config: TypeAlias = str | Path | Mapping[str, Any] | Settings | None
@@ -33,7 +33,7 @@ def load_settings(config: Config = None, overrides: Mapping[str, object] | None 
         path = presets().get(config, Path(config)) if isinstance(config, str) else config
         if not path.exists():
             raise InputError(f"{config}: no such file, and not a preset ({', '.join(presets())})")
-        settings = _changed(Settings(), _parse_yaml(read_text(path, SMALL_FILE_MB), str(path)) or {}, f"{path}: ")
+        settings = _changed(Settings(), parse_yaml(read_text(path, SMALL_FILE_MB), str(path)) or {}, f"{path}: ")
     else:
         settings = config if isinstance(config, Settings) else _changed(Settings(), config or {}, "")
     return _changed(settings, overrides or {}, "")
@@ -46,7 +46,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--set {assignment}: expected key=value, such as adjustment.window=8")
-        overrides[key] = _parse_yaml(value, f"--set {key}") if key.startswith("frontend_options") else value
+        overrides[key] = parse_yaml(value, f"--set {key}") if key.startswith("frontend_options") else value
     return overrides
 
 
@@ -63,17 +63,6 @@ def dotted_names(values: Mapping[str, Any]) -> list[str]:
         for key, value in values.items()
         for name in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) and value else [key])
     ]
-
-
-def _parse_yaml(text: str, place: str) -> Any:
-    """As YAML 1.2, where 10:20 is text and 1e-3 a number, and a key given twice is an error."""
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{place}{line}: not valid YAML: {str(error.problem)[:80]}") from error
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{place}: not valid YAML: {str(error).splitlines()[0]}") from error
 
 
 def _changed(settings: Settings, changes: object, place: str) -> Settings:

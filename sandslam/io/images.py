@@ -1,6 +1,8 @@
 """Reading image files."""
 
+import io
 import struct
+import warnings
 from pathlib import Path
 
 import cv2
@@ -12,47 +14,82 @@ from sandslam.errors import InputError
 from sandslam.io.files import read_bytes
 
 FILE_MB = 512
-MEGAPIXELS = 100
-
-
-def read_png(path: Path) -> Array:
-    """uint8, grey (H, W) or RGB (H, W, 3)."""
-    image = _decode(path, bits=8)
-    if image.ndim == 3:  # any alpha channel goes
-        return np.ascontiguousarray(image[..., :3] if image.shape[2] > 2 else image[..., 0])
-    return image
+MEGAPIXELS, LONGEST_SIDE_PX = 100, 32_000
+SUFFIXES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp", ".tif", ".tiff")
+SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
 def read_image(path: Path) -> Array:
-    """The same from PNG, JPEG or any other format of OpenCV's."""
-    if path.suffix.lower() == ".png":
-        return read_png(path)
-    image = cv2.imdecode(np.frombuffer(read_bytes(path, FILE_MB) or b" ", np.uint8), cv2.IMREAD_COLOR_RGB)
-    if image is None:
-        raise InputError(f"{path}: corrupt, cut short, or not an image")
-    _check_size(path, *image.shape[1::-1])
-    return image
+    """uint8, grey (H, W) or RGB (H, W, 3)."""
+    return to_8_bits(image := read_raw(path), image)[0]
 
 
 def read_png16(path: Path) -> Array:
     """uint16, as KITTI stores disparity and flow."""
-    return _decode(path, bits=16)
-
-
-def _decode(path: Path, bits: int) -> Array:
-    """OpenCV decodes as fast, but prints the cause of a failure instead of raising it."""
-    data = read_bytes(path, FILE_MB)
-    if data[12:16] == b"IHDR" and len(data) > 24:
-        _check_size(path, *struct.unpack(">II", data[16:24]))
-    try:
-        image: Array = imagecodecs.png_decode(data)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"{path}: corrupt or cut short ({error})") from error
-    if 8 * image.itemsize != bits:
-        raise InputError(f"{path}: has {8 * image.itemsize} bits a channel instead of {bits}")
+    if (image := read_raw(path)).dtype != np.uint16:
+        raise InputError(f"{path}: has 8 bits a channel instead of 16")
     return image
 
 
-def _check_size(path: Path, width: int, height: int) -> None:
-    if width * height > MEGAPIXELS * 10**6:
-        raise InputError(f"{path}: {width}x{height} is past the limit of {MEGAPIXELS} megapixels")
+def read_raw(path: Path) -> Array:
+    """uint8 or uint16, grey (H, W) or RGB (H, W, 3)."""
+    return decode_raw(read_bytes(path, FILE_MB), path)
+
+
+def decode_raw(data: bytes, name: Path | str) -> Array:
+    """The format goes by the content. Any alpha channel goes."""
+    image = _decode_png(data, name) if data.startswith(b"\x89PNG") else _decode_other(data, name)
+    if image.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{name}: holds {image.dtype} values instead of 8 or 16 bits")
+    return image if image.ndim == 2 else np.ascontiguousarray(image[..., :3] if image.shape[2] > 2 else image[..., 0])
+
+
+def to_8_bits(left: Array, right: Array) -> tuple[Array, Array]:
+    """A 16-bit file may hold 10 or 12, so a pair keeps the top 8 of those that it uses."""
+    if left.dtype == right.dtype == np.uint8:
+        return left, right
+    used = int(max(left.max(), right.max())).bit_length()
+    shift = next(bits for bits in SENSOR_BITS if bits >= used) - 8
+    left, right = (image if image.dtype == np.uint8 else (image >> shift).astype(np.uint8) for image in (left, right))
+    return left, right
+
+
+def require_size(name: Path | str, width: int, height: int) -> None:
+    if width * height > MEGAPIXELS * 10**6 or max(width, height) > LONGEST_SIDE_PX:
+        raise InputError(
+            f"{name}: {width}x{height} is past the limit of {MEGAPIXELS} megapixels, or {LONGEST_SIDE_PX:,} a side"
+        )
+
+
+def _decode_png(data: bytes, name: Path | str) -> Array:
+    """OpenCV would print the cause of a failure instead of raising it."""
+    from sandslam.io.png import decode_plain  # it loads a kernel, which other messages need not wait for
+
+    if len(data) > 24:
+        require_size(name, *struct.unpack(">II", data[16:24]))
+    try:
+        return np.asarray(imagecodecs.png_decode(data)) if (plain := decode_plain(data)) is None else plain
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{name}: corrupt or cut short ({error})") from error
+
+
+def _decode_other(data: bytes, name: Path | str) -> Array:
+    """Pillow tells the size before decoding, and notices a JPEG that is cut short. OpenCV is faster for the rest."""
+    from PIL import Image
+
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    try:
+        with Image.open(io.BytesIO(data), formats=["JPEG", "PPM", "BMP", "TIFF", "WEBP"]) as opened:
+            require_size(name, *opened.size)
+            if opened.format in ("JPEG", "MPO"):
+                return np.asarray(opened if opened.mode in ("L", "RGB") else opened.convert("RGB"))
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    except Image.DecompressionBombError:
+        raise InputError(f"{name}: is past the limit of {MEGAPIXELS} megapixels") from None
+    except InputError:
+        raise
+    except (OSError, ValueError, cv2.error):
+        image = None
+    if image is None:
+        raise InputError(f"{name}: corrupt, cut short, or not an image")
+    return image if image.ndim == 2 else image[..., 2::-1]

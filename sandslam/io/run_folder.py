@@ -6,7 +6,8 @@ import json
 import platform
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +21,7 @@ from sandslam.io.config import to_yaml
 from sandslam.io.files import claim_file, read_bytes
 from sandslam.io.text import TABLE_MB, read_text
 from sandslam.io.trajectory import Trajectory, kitti_text, read_trajectory, tum_text
-from sandslam.results import PointCloud, Run, Status, segment_starts
+from sandslam.results import PointCloud, Run, Status, TrackResult, segment_starts
 
 FORMAT_VERSION = 1
 SUMMARY = "run.json"
@@ -35,6 +36,8 @@ FILES = (
     "report.html",
     "metrics.json",
 )
+LIVE_POSES, MOVED_TRUTH = "live.tum", "truth-of-camera.tum"
+MOST_LISTED = 1000
 CLOUD_MB = 8192
 VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 LIBRARIES = ("sandslam", "numpy", "numba", "opencv-python-headless", "evo")
@@ -54,7 +57,7 @@ def claim(folder: Path, overwrite: bool) -> None:
     claim_file(_earlier(folder) or folder / SUMMARY, overwrite)
 
 
-def write(folder: Path, run: Run, drawn: Mapping[str, bytes], overwrite: bool) -> None:
+def write(folder: Path, run: Run, extras: Mapping[str, bytes], overwrite: bool) -> None:
     """Write every file aside, then move them in, so that a full disk leaves an earlier run whole.
 
     run.json goes first and comes last: a folder without it was cut off part-way.
@@ -65,7 +68,7 @@ def write(folder: Path, run: Run, drawn: Mapping[str, bytes], overwrite: bool) -
         "frames.csv": _frames_csv(run).encode(),
         "config.yaml": to_yaml(run.settings).encode(),
         "map.ply": _ply(run.cloud),
-        **drawn,
+        **extras,
         "metrics.json": _json(run.metrics) if run.metrics else None,
         SUMMARY: _json(summary(run)),
     }
@@ -75,7 +78,7 @@ def write(folder: Path, run: Run, drawn: Mapping[str, bytes], overwrite: bool) -
             for name, data in written.items():
                 Path(aside, name).write_bytes(data)
             target = folder if overwrite or not _earlier(folder) else Path(tempfile.mkdtemp(prefix="run-", dir=folder))
-            for name in FILES:
+            for name in (*FILES, MOVED_TRUTH):
                 (target / name).unlink(missing_ok=True)
             for name in written:
                 Path(aside, name).replace(target / name)
@@ -108,6 +111,20 @@ def read(folder: Path) -> StoredRun:
     return StoredRun(facts, Trajectory(poses, times, numbers, str(folder)), statuses, is_keyframe > 0, cloud)
 
 
+@contextmanager
+def live_poses(folder: Path, overwrite: bool) -> Iterator[Callable[[TrackResult], None]]:
+    """Gives a function that appends a measured pose to a file at once."""
+    claim_file(folder / LIVE_POSES, overwrite)
+    with (folder / LIVE_POSES).open("w", buffering=1) as file:
+
+        def append(result: TrackResult) -> None:
+            if result.status is not Status.LOST:
+                file.write(tum_text(result.pose[None], np.array([result.timestamp])))
+
+        tum_text(np.eye(4)[None], np.zeros(1))  # loads what it needs, so that the first frame does not wait
+        yield append
+
+
 def trajectory(run: Run) -> Trajectory:
     return Trajectory(run.poses, run.timestamps, run.frame_numbers, "the run")
 
@@ -126,6 +143,9 @@ def summary(run: Run) -> dict[str, object]:
         "stopped_by": run.failure and one_line(run.failure),
         "frames": frames,
         "input_frames": run.input_frames,
+        "left_out_images": len(run.left_out),
+        "left_out": run.left_out[:MOST_LISTED],
+        "dropped_frames": run.dropped_frames,
         "lost_frames": run.count(Status.LOST),
         "recovered_frames": run.count(Status.RECOVERED),
         "keyframes": run.keyframes,

@@ -1,62 +1,81 @@
-"""A stereo sequence on disk, read one frame at a time."""
+"""A stereo sequence, read and rectified one frame at a time."""
 
 import copy
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Self, overload
 
-from sandslam.arrays import Array, Indices, Matrix, Vector
+import numpy as np
+
+from sandslam.arrays import Array, Indices, Vector
 from sandslam.errors import InputError
 from sandslam.geometry.camera import StereoCamera
-from sandslam.io.images import read_png
+from sandslam.geometry.rectification import Rectifier
+from sandslam.io.images import to_8_bits
+from sandslam.io.recording import Recording, Shot, Stream
 from sandslam.io.trajectory import Trajectory
-
-FARTHEST_OFF_CENTRE = 0.2
-"""As a share of the width. Resized images under their old calibration would give a wrong scale."""
 
 
 @dataclass(frozen=True)
 class Frame:
     left: Array
     right: Array
-    """uint8, grey (H, W) or RGB (H, W, 3)"""
+    """Rectified uint8, grey (H, W) or RGB (H, W, 3)"""
     timestamp: float
     number: int
-    """As in the images' names."""
-
-
-@dataclass(frozen=True)
-class Lidar:
-    scans: dict[int, Path]
-    """By frame number."""
-    rig_from_lidar: Matrix
+    """As in the images' names, or else counted from 0."""
 
 
 @dataclass
 class Sequence:
-    """Iterate over it or index it for frames; slice it for a shorter sequence. Reading is safe from any thread."""
+    """Iterate over it or index it for frames; slice it for a shorter sequence.
 
-    path: Path
-    camera: StereoCamera
-    pairs: list[tuple[Path, Path]]
-    frame_numbers: Indices
-    timestamps: Vector
+    Image files can be read in any order, from any thread. A video or a bag is read from its start to reach a frame.
+    """
+
+    recording: Recording
+    shots: list[Shot] | Stream
+    rectifier: Rectifier
     truth: Callable[[], Trajectory | None]
-    """Reads the ground truth that lies beside the images, if any does."""
-    lidar: Callable[[], Lidar | None]
-    """Finds any Velodyne scans, which only training uses."""
+    """Reads the ground truth, if there is any, for the frame that poses are reported for."""
     files: list[Path]
-    """All that it reads, the ground truth included."""
-    image_size: tuple[int, int] | None = None
-    """The width and height that the calibration is for, where it says."""
+    """All that it reads, the calibration and the ground truth included."""
+
+    @property
+    def path(self) -> Path:
+        return self.recording.path
+
+    @property
+    def camera(self) -> StereoCamera:
+        return self.rectifier.camera
+
+    @property
+    def is_live(self) -> bool:
+        return isinstance(self.shots, Stream) and self.shots.is_live
+
+    @property
+    def count(self) -> int | None:
+        """For a video or a bag, what its header promises."""
+        return self.shots.count if isinstance(self.shots, Stream) else len(self.shots)
+
+    @property
+    def frame_numbers(self) -> Indices:
+        return np.array([shot.number for shot in self.shots], np.int64)
+
+    @property
+    def timestamps(self) -> Vector:
+        return np.array([shot.timestamp for shot in self.shots])
 
     def __len__(self) -> int:
-        return len(self.pairs)
+        if self.count is None:
+            raise TypeError(f"{self.path} has no known length")
+        return self.count
 
     def __iter__(self) -> Iterator[Frame]:
-        return (self[index] for index in range(len(self)))
+        return map(self.develop, self.shots)
 
     @overload
     def __getitem__(self, index: int) -> Frame: ...
@@ -65,28 +84,41 @@ class Sequence:
     def __getitem__(self, index: int | slice) -> Frame | Self:
         if isinstance(index, slice):
             part = copy.copy(self)
-            part.pairs, part.frame_numbers = self.pairs[index], self.frame_numbers[index]
-            part.timestamps = self.timestamps[index]
+            part.shots = sliced(self.shots, index)
             return part
-        left, right = map(self._read, self.pairs[index])
-        return Frame(left, right, float(self.timestamps[index]), int(self.frame_numbers[index]))
+        if isinstance(self.shots, list):
+            return self.develop(self.shots[index])
+        for shot in islice(self.shots, index + len(self) if index < 0 else index, None):
+            return self.develop(shot)
+        raise IndexError(f"{self.path} has no frame {index}")
 
-    def _read(self, path: Path) -> Array:
-        image, (width, height) = read_png(path), self.image_size or self._first_size
-        size = f"{path}: is {image.shape[1]}x{image.shape[0]}"
-        if image.shape[:2] != (height, width):
-            expected = "the calibration's rectified images are" if self.image_size else f"{self.pairs[0][0]} is"
-            raise InputError(f"{size}, but {expected} {width}x{height}")
-        if abs(self.camera.cx / width - 0.5) > FARTHEST_OFF_CENTRE:
-            raise InputError(
-                f"{size}, but the calibration has its centre at column {self.camera.cx:.0f}: is it for another size?"
-            )
-        return image
+    def develop(self, shot: Shot) -> Frame:
+        return Frame(*self.rectifier.rectify(*self.raw(shot)), float(shot.timestamp), int(shot.number))
 
-    @cached_property
-    def _first_size(self) -> tuple[int, int]:
-        height, width = read_png(self.pairs[0][0]).shape[:2]
-        return width, height
+    def raw(self, shot: Shot) -> tuple[Array, Array]:
+        """Before rectification."""
+        pair, (width, height) = to_8_bits(*shot.decode()), self.rectifier.size
+        for side, image in zip(("left", "right"), pair, strict=True):
+            if image.shape[:2] != (height, width):
+                raise InputError(
+                    f"{shot.name or f'{self.path}, frame {shot.number}'}: the {side} image is"
+                    f" {image.shape[1]}x{image.shape[0]}, but the first was {width}x{height}"
+                )
+        return pair
+
+
+def sliced(shots: list[Shot] | Stream, chosen: slice) -> list[Shot] | Stream:
+    if isinstance(shots, list):
+        return shots[chosen]
+    start, stop, step = chosen.start or 0, chosen.stop, chosen.step or 1
+    if min(start, stop or 0, step) < 0:
+        raise InputError("a video, a bag or a camera can only be read forwards, so its frames take no negative number")
+    count = (
+        None
+        if shots.count is None and stop is None
+        else len(range(sys.maxsize if shots.count is None else shots.count)[chosen])
+    )
+    return Stream(lambda: islice(shots, start, stop, step), count, shots.is_live)
 
 
 def parse_slice(text: str) -> slice:
@@ -95,6 +127,6 @@ def parse_slice(text: str) -> slice:
         bounds = [int(part) if part.strip() else None for part in text.split(":")]
     except ValueError:
         bounds = []
-    if len(bounds) not in (2, 3) or bounds[2:] == [0]:
+    if len(bounds) not in (2, 3) or bounds[2:] == [0] or any(abs(bound or 0) > 10**15 for bound in bounds):
         raise InputError(f"frames {text!r}: expected A:B or A:B:STEP, such as 0:500, 100: or ::2")
     return slice(*bounds)

@@ -12,7 +12,7 @@ from sandslam.geometry.camera import StereoCamera
 from sandslam.loops.atlas import Atlas
 from sandslam.loops.places import Places
 from sandslam.loops.verification import Link, Verifier
-from sandslam.mapping.map import Map
+from sandslam.mapping.mapper import Mapper
 from sandslam.settings import Settings
 from sandslam.threads import Errand
 from sandslam.tracking.frame import PreparedFrame
@@ -36,12 +36,22 @@ class LoopCloser:
     """
 
     def __init__(
-        self, camera: StereoCamera, settings: Settings, world: Map, places: Places, atlas: Atlas, pool: Executor | None
+        self,
+        camera: StereoCamera,
+        settings: Settings,
+        mapper: Mapper,
+        places: Places,
+        atlas: Atlas,
+        pool: Executor | None,
     ) -> None:
         self.world_from_odometry: Matrix = np.eye(4)
         self.segment = self.loops_in_effect = 0
-        self._settings, self._world, self._baseline_m = settings.loops, world, camera.baseline_m
-        self._places, self._atlas, self._verifier = places, atlas, Verifier(camera, settings, world)
+        self._settings, self._world, self._baseline_m = settings.loops, mapper.map, camera.baseline_m
+        self._places, self._atlas, self._verifier = (
+            places,
+            atlas,
+            Verifier(camera, settings, mapper.map, mapper.calibration),
+        )
         self._errand, self._loops = Errand[None](pool), list[list[Link]]()
         self._streak: list[Link] = []
         """Links of consecutive keyframes that agree with each other."""

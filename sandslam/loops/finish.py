@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sandslam.arrays import Vector
 from sandslam.geometry.camera import StereoCamera
 from sandslam.geometry.schur import levenberg_marquardt
 from sandslam.loops.verification import Link
@@ -13,6 +14,8 @@ from sandslam.settings import Settings
 from sandslam.tracking.descriptors import match
 
 SAME_CORNER_PX = 2.0
+LOSS_SCALE = 20.0
+"""The outliers are gone by now, and a harder loss would let a drifted map tear at its weakest keyframe."""
 
 
 def fuse(world: Map, links: list[Link]) -> None:
@@ -41,9 +44,9 @@ def fuse(world: Map, links: list[Link]) -> None:
             world.replace_observations(keyframe, replace(seen, ids=becomes[seen.ids], measured=measured).where(once))
 
 
-def adjust_whole(world: Map, camera: StereoCamera, offset_px: float, settings: Settings) -> None:
+def adjust_whole(world: Map, camera: StereoCamera, lens_terms: Vector, settings: Settings) -> None:
     """Bundle adjustment of every keyframe but a saved map's and each segment's first, which nothing else holds."""
-    whole = window.snapshot(world, camera, 0, max(world.frozen, 1), offset_px, settings.adjustment.loss_scale)
+    whole = window.snapshot(world, camera, 0, max(world.frozen, 1), lens_terms, LOSS_SCALE)
     if whole:
         whole.problem.fixed[world.segment_starts] = True
         poses, points = levenberg_marquardt(whole.problem, settings.loops.final_iterations)

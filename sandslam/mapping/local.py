@@ -12,11 +12,11 @@ UNPROVEN_VOTE = 0.2
 """For a point that no second keyframe has seen standing still."""
 
 
-def gather(world: Map, camera: StereoCamera, ids: Indices, match_distance: float) -> LocalMap:
+def gather(world: Map, camera: StereoCamera, ids: Indices, match_distance: float, terms: Vector) -> LocalMap:
     positions = world.world_positions(ids)
     votes = np.where(world.views[ids] > 1, 1.0, UNPROVEN_VOTE) / _crowding(positions, camera)
     tangents = _tangents(world, ids, camera)
-    return LocalMap(ids, positions, tangents, world.descriptor[ids], world.patch[ids], votes, match_distance)
+    return LocalMap(ids, positions, tangents, world.descriptor[ids], world.patch[ids], votes, match_distance, terms)
 
 
 def _crowding(positions: Matrix, camera: StereoCamera) -> Vector:

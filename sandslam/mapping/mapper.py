@@ -10,9 +10,9 @@ from sandslam.geometry import se3
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.geometry.camera import StereoCamera
 from sandslam.mapping import window
+from sandslam.mapping.calibration import Calibration
 from sandslam.mapping.local import gather
 from sandslam.mapping.map import Map, Observations
-from sandslam.mapping.offset import DisparityOffset
 from sandslam.mapping.points import find_new_points, observe_tracked
 from sandslam.settings import Settings
 from sandslam.threads import Errand
@@ -37,7 +37,7 @@ class Mapper:
     ) -> None:
         self.map = world
         self.local: LocalMap | None = None
-        self.offset = DisparityOffset()
+        self.calibration = Calibration()
         self._camera, self._settings, self._adjuster = camera, settings, adjuster
         self._adjustment = Errand[window.Solution](pool)
         self._most_tracked = 0.0
@@ -54,7 +54,7 @@ class Mapper:
     def start_segment(self, frame: PreparedFrame, keyframe_from_camera: Matrix) -> bool:
         """Begin mapping afresh from one stereo pair, if it shows enough depth."""
         points, measured, weights = find_new_points(
-            self._camera, self._settings, frame, np.empty((0, 2)), self.offset.px
+            self._camera, self._settings, frame, np.empty((0, 2)), self.calibration.terms
         )
         if np.count_nonzero(measured[:, 2] > 1.0) < 2 * self._settings.tracking.min_inliers:
             return False
@@ -66,7 +66,7 @@ class Mapper:
     def trial_map(self, frame: PreparedFrame) -> LocalMap | None:
         """The local map that `start_segment` would make, in the frame's own coordinates. Nothing changes."""
         trial = Mapper(self._camera, self._settings, Map(), self._adjuster, None)
-        trial.offset = self.offset
+        trial.calibration = self.calibration
         trial.start_segment(frame, np.eye(4))
         return trial.local
 
@@ -84,7 +84,9 @@ class Mapper:
         assert local is not None
         ids, worn = local.ids[tracked.points], tracked.stretch > settings.mapping.max_patch_scale
         seen = observe_tracked(self._camera, settings, frame, local, tracked)
-        points, measured, weights = find_new_points(self._camera, settings, frame, tracked.xy[~worn], self.offset.px)
+        points, measured, weights = find_new_points(
+            self._camera, settings, frame, tracked.xy[~worn], self.calibration.terms
+        )
         self._merge()
         self.map.retired[ids[worn]] = True
         seen = seen.where(self.map.views[ids] > 0)  # the merge may have dropped a point altogether
@@ -93,11 +95,11 @@ class Mapper:
 
     def best_keyframe_poses(self) -> Matrices:
         """(K, 4, 4) `world_from_keyframe` by all that is known now. Asking changes nothing."""
-        poses, offset = self.map.world_from_keyframe.copy(), self.offset.copy()
+        poses, calibration = self.map.world_from_keyframe.copy(), self.calibration.copy()
         if solution := self._adjustment.result():
             window.move_keyframes(poses, solution.window, solution.camera_from_world)
-            offset.update(solution.offset, self.newest_keyframe)
-        return np.concatenate([poses[: self.map.frozen], offset.corrected(poses)[self.map.frozen :]])
+            calibration.update(solution.reading, solution.window.free_keyframes)
+        return np.concatenate([poses[: self.map.frozen], calibration.corrected(poses)[self.map.frozen :]])
 
     def _insert(self, frame: PreparedFrame, keyframe_from_camera: Matrix, observations: Observations) -> None:
         world, settings = self.map, self._settings
@@ -111,14 +113,18 @@ class Mapper:
             self._start_adjustment()
         ids = world.seen_by(range(max(leaving + 1, world.segment_starts[-1]), world.keyframe_count))
         match_distance = chance_distance(frame.descriptors, settings.tracking.chance_match)
-        self.local = gather(world, self._camera, ids[~world.retired[ids]], match_distance)
+        self.local = gather(world, self._camera, ids[~world.retired[ids]], match_distance, self.calibration.terms)
 
     def _start_adjustment(self) -> None:
         settings, segment_start = self._settings.adjustment, self.map.segment_starts[-1]
         first_free = max(self.map.keyframe_count - settings.window, segment_start + 1)
         first = max(first_free - settings.window, segment_start)
-        if due := window.snapshot(self.map, self._camera, first, first_free, self.offset.px, settings.loss_scale):
-            self._adjustment.start(partial(window.solve, due, self._adjuster, settings.iterations))
+        if due := window.snapshot(
+            self.map, self._camera, first, first_free, self.calibration.terms, settings.loss_scale
+        ):
+            age = self.newest_keyframe - segment_start
+            calibrate = settings.calibrate and (age < settings.window or age % settings.window == 0)
+            self._adjustment.start(partial(window.solve, due, self._adjuster, settings.iterations, calibrate))
 
     def _merge(self) -> None:
         if self.local:
@@ -126,4 +132,4 @@ class Mapper:
         if solution := self._adjustment.result():
             self._adjustment.forget()
             window.merge(self.map, solution, self._settings.tracking.outlier_sigmas)
-            self.offset.update(solution.offset, self.newest_keyframe)
+            self.calibration.update(solution.reading, solution.window.free_keyframes)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from sandslam.arrays import Indices, Matrix
-from sandslam.geometry import se3
+from sandslam.arrays import Indices, Matrix, Vector
+from sandslam.geometry import lens, se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.jit import kernel
 from sandslam.mapping.map import NewPoints, Observations
@@ -44,7 +44,7 @@ def observe_tracked(
 
 
 def find_new_points(
-    camera: StereoCamera, settings: Settings, frame: PreparedFrame, taken_xy: Matrix, offset_px: float
+    camera: StereoCamera, settings: Settings, frame: PreparedFrame, taken_xy: Matrix, lens_terms: Vector
 ) -> tuple[NewPoints, Matrix, Matrix]:
     """Triangulate the best keypoints that are clear of `taken_xy`: the points, their measurements and weights."""
     height, width = frame.left.shape
@@ -61,14 +61,15 @@ def find_new_points(
     found = np.flatnonzero(stereo.found)
     xy, disparity = xy[found], stereo.disparity[found]
     slopes = stereo.slope[found] * (disparity / (disparity**2 + SLANT_SHOWS_PX**2))[:, None]
+    ideal = lens.corrected(camera.intrinsics, lens_terms, measured := np.column_stack([xy, disparity]))
     points = NewPoints(
-        position=camera.triangulate(xy, disparity + offset_px),
+        position=camera.triangulate(ideal[:, :2], ideal[:, 2]),
         slope=np.clip(slopes, -STEEPEST_SLOPE, STEEPEST_SLOPE),
         patch=stereo.patches[found],
         descriptor=frame.descriptors[keypoints[found]],
     )
     weights = round_weights(len(found), FIRST_VIEW_SIGMA_PX if refine else KEYPOINT_SIGMA_PX)
-    return points, np.column_stack([xy, disparity]), np.column_stack([weights, stereo.weight[found]])
+    return points, measured, np.column_stack([weights, stereo.weight[found]])
 
 
 def _stereo(settings: Settings, frame: PreparedFrame, keypoints: Indices, xy: Matrix, ranges: Matrix) -> StereoMatches:

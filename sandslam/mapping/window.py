@@ -6,12 +6,12 @@ import numpy as np
 
 from sandslam.arrays import Indices, Matrices, Matrix, Vector
 from sandslam.errors import InputError
-from sandslam.geometry import se3
+from sandslam.geometry import lens, se3
 from sandslam.geometry.bundle import BundleAdjuster, BundleProblem
 from sandslam.geometry.camera import StereoCamera
 from sandslam.geometry.schur import SchurSystem
+from sandslam.mapping import calibration
 from sandslam.mapping.map import Map, Observations
-from sandslam.mapping.offset import OffsetReading, read_offset
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Window:
     rows: Indices
     """(N,) where each of the problem's observations stands among all those of the window's keyframes"""
 
+    @property
+    def free_keyframes(self) -> range:
+        return range(self.first_keyframe + int(self.problem.fixed.sum()), self.first_keyframe + len(self.problem.fixed))
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -31,11 +35,11 @@ class Solution:
     points: Matrix
     errors: Vector
     """(N,) in standard deviations"""
-    offset: OffsetReading
+    reading: calibration.Reading | None
 
 
 def snapshot(
-    world: Map, camera: StereoCamera, first: int, first_free: int, offset_px: float, loss_scale: float
+    world: Map, camera: StereoCamera, first: int, first_free: int, terms: Vector, loss_scale: float
 ) -> Window | None:
     """The problem of the keyframes from `first` on, or None if nothing links the free ones to any other."""
     parts = world.observations[first:]
@@ -55,14 +59,14 @@ def snapshot(
         world.world_positions(ids[useful]),
         cameras[rows],
         np.repeat(np.arange(useful.sum()), views[useful]),
-        seen.measured[rows] + np.array([0.0, 0.0, offset_px]),
+        lens.corrected(camera.intrinsics, terms, seen.measured[rows]),
         seen.weights[rows],
         loss_scale,
     )
     return Window(problem, first, ids[useful], rows)
 
 
-def solve(window: Window, adjuster: BundleAdjuster, iterations: int) -> Solution:
+def solve(window: Window, adjuster: BundleAdjuster, iterations: int, calibrate: bool) -> Solution:
     """Safe on any thread, since it does not touch the map."""
     problem = window.problem
     poses, points = (np.array(part, np.float64, order="C") for part in adjuster.adjust(problem, iterations))
@@ -76,7 +80,7 @@ def solve(window: Window, adjuster: BundleAdjuster, iterations: int) -> Solution
     system = SchurSystem(solved)
     linear = system.linearise(system.start)
     errors = np.linalg.norm(linear.errors, axis=1) / linear.roots
-    return Solution(window, poses, points, errors, read_offset(solved, system, linear))
+    return Solution(window, poses, points, errors, calibration.read(solved, system, linear) if calibrate else None)
 
 
 def move_keyframes(world_from_keyframe: Matrices, window: Window, camera_from_world: Matrices) -> None:

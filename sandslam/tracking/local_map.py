@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sandslam.arrays import Descriptors, Indices, Intrinsics, Matrices, Matrix, Patches, Vector
+from sandslam.geometry.lens import correction
 from sandslam.geometry.reprojection import to_camera, triple
 from sandslam.jit import kernel
 
@@ -24,11 +25,12 @@ class LocalMap:
     """(N,) each point's say in which motion is the camera's"""
     match_distance: float
     """Descriptors further apart than this are not of the same point."""
+    lens_terms: Vector
 
 
 @kernel
 def project(
-    intrinsics: Intrinsics, camera_from_world: Matrix, positions: Matrix, width: int, height: int
+    intrinsics: Intrinsics, lens_terms: Vector, camera_from_world: Matrix, positions: Matrix, width: int, height: int
 ) -> tuple[Indices, Matrix]:
     """The points that fall inside the image, and their (M, 2) pixels."""
     fx, fy, cx, cy, _ = intrinsics
@@ -37,7 +39,8 @@ def project(
         x, y, z, _ = to_camera(camera_from_world, (*triple(positions, i), 1.0))
         column, row = fx * x / z + cx, fy * y / z + cy
         if z > 0.0 and 0.0 <= column < width and 0.0 <= row < height:
-            visible[count], xy[count, 0], xy[count, 1] = i, column, row
+            across, down, _ = correction(intrinsics, lens_terms, (column, row, 0.0))
+            visible[count], xy[count, 0], xy[count, 1] = i, column - across, row - down
             count += 1
     return visible[:count], xy[:count]
 

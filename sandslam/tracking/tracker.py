@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sandslam.arrays import Indices, Matrix, Vector
+from sandslam.arrays import Indices, Matrices, Matrix, Vector
+from sandslam.geometry import lens
 from sandslam.geometry.camera import StereoCamera
 from sandslam.settings import TrackingSettings
 from sandslam.tracking import patches
@@ -22,6 +23,10 @@ ROUGH_LOSS_SCALES = np.array([4.0, 2.0, 1.0, 0.7, 0.5, 0.5])
 FINE_LOSS_SCALES = np.array([6.0, 3.0, 2.0, 2.0, 2.0])
 WARP_LEEWAY = np.array([[0.1, 0.1, 10.0], [0.1, 0.1, 10.0]])
 KEYPOINT_SIGMA_PX = 0.6
+CELLS = 6
+"""Across the image, and down it."""
+POINTS_TO_EXPECT_A_MATCH, MOST_STRETCH = 5, 1.6
+RECOVERY_COVERAGE = 0.45
 CLEAR_LEAD = 1.1
 """A pose from a wider search must have this many times the support to win."""
 
@@ -69,7 +74,8 @@ class Tracker:
         best = None
         for attempt, rough in enumerate(self._rough_poses(frame, local, predicted)):
             found = self._measure(frame, local, rough, as_predicted=attempt == 0)
-            if found and (best is None or found.support > CLEAR_LEAD * best.support):
+            leads = found and (best is None or found.support > CLEAR_LEAD * best.support)
+            if found and leads and (attempt == 0 or self.coverage(frame, local, found, predicted) >= RECOVERY_COVERAGE):
                 best = found
             if best and best.support >= enough:
                 break
@@ -84,6 +90,26 @@ class Tracker:
         else:
             rough = next(self._rough_poses(frame, local, guess))
         return None if rough is None else self._measure(frame, local, rough, as_predicted=guess is not None)
+
+    def coverage(
+        self, frame: PreparedFrame, local: LocalMap, tracked: Tracked, predicted: Matrix | None = None
+    ) -> float:
+        """Of the parts of the image where the map has points to find, the share where any was found.
+
+        A repeated texture matches in one part alone. Points are excused only if the pose and its prediction agree
+        that they have outgrown their patches, as after a gap.
+        """
+        (height, width), intrinsics, pose = frame.left.shape, self._camera.intrinsics, tracked.camera_from_world
+        visible, xy = project(intrinsics, local.lens_terms, pose, local.positions, width, height)
+        if predicted is not None:
+            warps = (
+                predict_warps(intrinsics, each, local.positions[visible], local.tangents[visible], xy)
+                for each in (pose, predicted)
+            )
+            xy = xy[np.minimum(*map(_stretch, warps)) < MOST_STRETCH]
+        cells = (np.clip(CELLS * each // [width, height], 0, CELLS - 1) @ [1, CELLS] for each in (xy, tracked.xy))
+        expected, found = (np.bincount(each.astype(np.int64), minlength=CELLS**2) for each in cells)
+        return np.count_nonzero(found) / np.count_nonzero((expected >= POINTS_TO_EXPECT_A_MATCH) | (found > 0))
 
     def _rough_poses(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix) -> Iterator[Matrix]:
         """The ladder of recovery: near the prediction, far around it, and anywhere."""
@@ -107,7 +133,7 @@ class Tracker:
     ) -> tuple[Indices, Indices]:
         """Rows of the local map, and the keypoints near their projections that they match."""
         height, width = frame.left.shape
-        visible, xy = project(self._camera.intrinsics, pose, local.positions, width, height)
+        visible, xy = project(self._camera.intrinsics, local.lens_terms, pose, local.positions, width, height)
         wanted = local.descriptors[visible]
         matches = match(
             xy, wanted, frame.xy, frame.descriptors, (radius_px, radius_px), local.match_distance, max_ratio
@@ -134,7 +160,10 @@ class Tracker:
         matches, measure = len(points), self._align if self._settings.refine else self._as_detected
         usable, xy, weights, stretch = measure(frame, local, rough, points, keypoints)
         points, keypoints = points[usable], keypoints[usable]
-        fit = fit_pose(self._camera, rough, local.positions[points], xy, weights, np.ones(len(xy)), FINE_LOSS_SCALES)
+        ideal_xy = lens.corrected(self._camera.intrinsics, local.lens_terms, xy)
+        fit = fit_pose(
+            self._camera, rough, local.positions[points], ideal_xy, weights, np.ones(len(xy)), FINE_LOSS_SCALES
+        )
         agree = np.flatnonzero(fit.errors < self._settings.outlier_sigmas)
         if len(agree) < self._settings.min_inliers:
             return None
@@ -156,19 +185,17 @@ class Tracker:
 
     def _align(
         self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices
-    ) -> tuple[Indices, Matrix, Matrix, Vector]:
+    ) -> tuple[Indices, Matrices, Matrix, Matrix, Vector]:
         """Which matches could be measured and, for those, `Tracked`'s xy, weights and stretch."""
         positions, tangents = local.positions[points], local.tangents[points]
         warps = predict_warps(self._camera.intrinsics, pose, positions, tangents, frame.xy[keypoints])
         aligned = patches.align(frame.left, local.patches[points], warps, WARP_LEEWAY)
         sharp = np.flatnonzero(aligned.correlation >= self._settings.min_correlation)
-        lengths = np.linalg.norm(warps[sharp, :, :2], axis=1)
-        stretch = np.maximum(lengths, 1.0 / lengths).max(axis=1)
-        return sharp, aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp]), stretch
+        return sharp, aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp]), _stretch(warps[sharp])
 
     def _as_detected(
         self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices
-    ) -> tuple[Indices, Matrix, Matrix, Vector]:
+    ) -> tuple[Indices, Matrices, Matrix, Matrix, Vector]:
         count = len(keypoints)
         return np.arange(count), frame.xy[keypoints], round_weights(count, KEYPOINT_SIGMA_PX), np.ones(count)
 
@@ -176,6 +203,11 @@ class Tracker:
 def round_weights(count: int, sigma_px: float) -> Matrix:
     """(N, 3) for errors of the same size in every direction."""
     return np.tile(np.array([1.0, 0.0, 1.0]) / sigma_px, (count, 1))
+
+
+def _stretch(warps: Matrices) -> Vector:
+    lengths = np.hypot(warps[:, 0, :2], warps[:, 1, :2])
+    return np.asarray(np.maximum(lengths, 1.0 / lengths).max(axis=1))
 
 
 def _whitening(covariance: Matrix) -> Matrix:

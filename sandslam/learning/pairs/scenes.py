@@ -10,8 +10,9 @@ from sandslam.arrays import Array
 from sandslam.errors import InputError
 from sandslam.geometry import se3
 from sandslam.geometry.camera import StereoCamera
-from sandslam.io.calibration import KittiCalibration
-from sandslam.io.images import read_png, read_png16
+from sandslam.geometry.rectification import Rectifier
+from sandslam.io.calibration.kitti import KittiCalibration
+from sandslam.io.images import read_image, read_png16
 from sandslam.learning.pairs.depth import stereo_disparity, stereo_pair, temporal_pair
 from sandslam.learning.pairs.pair import Pair, Source, known_pixels
 from sandslam.slam import Slam
@@ -55,29 +56,29 @@ def _labels(path: Path, image: Array, channels: tuple[int, ...]) -> Array:
 
 
 def _by_disparity(images: list[Path], disparity: Path) -> Pair:
-    left, right = map(read_png, images)
+    left, right = map(read_image, images)
     return stereo_pair(left, right, _labels(disparity, left, ()) / 256.0)
 
 
 def _by_flow(first_file: Path, second_file: Path, flow_file: Path) -> Pair:
-    first = read_png(first_file)
+    first = read_image(first_file)
     flow = _labels(flow_file, first, (3,))
     xy = known_pixels(known := flow[:, :, 2] > 0)
-    return Pair.in_view(first, read_png(second_file), xy, xy + (flow[known][:, :2] - 2**15) / 64.0)
+    return Pair.in_view(first, read_image(second_file), xy, xy + (flow[known][:, :2] - 2**15) / 64.0)
 
 
 def _by_stereo(images: list[Path]) -> Pair:
-    left, right = map(read_png, images)
+    left, right = map(read_image, images)
     return stereo_pair(left, right, stereo_disparity(left, right))
 
 
 def _by_tracking(now: list[Path], then: list[Path], calibration: Path, left_camera: int) -> Pair:
-    instants = [[read_png(file) for file in files] for files in (now, then)]
+    instants = [[read_image(file) for file in files] for files in (now, then)]
     height, width = instants[0][0].shape[:2]
     # One step's depth and motion come from the same intrinsics, whose errors nearly cancel: KITTI's rough ones do.
     camera = StereoCamera(0.58 * width, 0.58 * width, 0.49 * width, 0.48 * height, 0.54)
     if calibration.exists():
-        camera = KittiCalibration(calibration).stereo_camera(left_camera)
+        camera = Rectifier(KittiCalibration(calibration).rig(left_camera, None), (width, height)).camera
     slam = Slam(camera, threads=1)
     last = [slam.track(left, right, float(time)) for time, (left, right) in enumerate(instants)][-1]
     first, second = (stereo_disparity(left, right) * bool(last.inliers) for left, right in instants)

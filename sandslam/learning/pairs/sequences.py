@@ -20,7 +20,7 @@ SCENE_FRAMES = 20
 
 def sequence_sources(sequence: Sequence, gaps: Iterable[int]) -> Iterator[Source]:
     """Each frame's stereo pair, and its left image with the one `gap` frames later."""
-    camera, lidar = sequence.camera, sequence.lidar()
+    camera, lidar = sequence.camera, sequence.recording.lidar()
     if lidar and not set(sequence.frame_numbers) <= set(lidar.scans):
         lidar = None
     true_poses = _true_poses(sequence) if lidar else None

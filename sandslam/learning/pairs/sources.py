@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sandslam.errors import InputError
-from sandslam.io.kitti import open_sequence
+from sandslam.io.opening import open_sequence
 from sandslam.io.sequence import parse_slice
 from sandslam.learning.pairs.pair import Source
 from sandslam.learning.pairs.scenes import holds_scenes, scene_sources

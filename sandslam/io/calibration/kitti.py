@@ -1,5 +1,7 @@
 """KITTI's calibration files: odometry's calib.txt, with or without labels, and raw's calib_*.txt."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ from sandslam.arrays import Array
 from sandslam.errors import InputError
 from sandslam.geometry import se3
 from sandslam.geometry.camera import StereoCamera
+from sandslam.geometry.rectification import Lens, Rig, Size
 from sandslam.io.text import SMALL_FILE_MB, content_lines, parse_numbers, read_text
 from sandslam.io.trajectory import kitti_text
 
@@ -52,10 +55,13 @@ class KittiCalibration:
         unrectified_from_lidar = self.motion_beside("calib_velo_to_cam.txt")
         return np.asarray(se3.compose(self.matrix("R_rect_00", 3, 3), np.zeros(3)) @ unrectified_from_lidar)
 
-    def stereo_camera(self, left_camera: int) -> StereoCamera:
-        """Camera 0 with 1, or 2 with 3. Either way, the rig's frame is camera 0."""
-        is_raw = any(name.startswith("P_rect_") for name in self._lines)
-        names = [f"P_rect_0{camera}" if is_raw else f"P{camera}" for camera in (left_camera, left_camera + 1)]
+    def rig(self, left_camera: int, size: Size | None) -> Rig:
+        """Camera 0 with 1, or 2 with 3. Poses are for the rectified camera 0 either way.
+
+        A raw file has both the rectified cameras and the lenses, and the images' size tells which they come from.
+        """
+        cameras, is_raw = (left_camera, left_camera + 1), any(name.startswith("P_rect_") for name in self._lines)
+        names = [f"P_rect_0{camera}" if is_raw else f"P{camera}" for camera in cameras]
         left, right = (self.matrix(name, 3, 4) for name in names)
         (fx, _, cx), (_, fy, cy) = left[:2, :3].tolist()
         pinhole = np.array([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
@@ -66,17 +72,30 @@ class KittiCalibration:
                 f"{self.path}: {' and '.join(names)} differ in focal length or centre: not a rectified pair"
             )
         rig_from_left = se3.compose(np.eye(3), -np.linalg.solve(pinhole, left[:, 3]))
-        try:
-            return StereoCamera(fx, fy, cx, cy, float(left[0, 3] - right[0, 3]) / fx, rig_from_left)
-        except InputError as error:
-            raise InputError(f"{self.path}: {' and '.join(names)}: {error}") from error
+        if size is None or size != self._size(f"S_0{left_camera}"):
+            rectified = Rig.parallel(Lens(pinhole), Lens(pinhole), float(left[0, 3] - right[0, 3]) / fx)
+            return replace(rectified, size=self._size(f"S_rect_0{left_camera}"), rig_from_left=rig_from_left)
 
-    def image_size(self, camera: int) -> tuple[int, int] | None:
-        """Width and height, which only raw calibrations state."""
-        if (name := f"S_rect_0{camera}") not in self._lines:
+        first, second = (Lens(self.matrix(f"K_0{n}", 3, 3), self.matrix(f"D_0{n}", 5)) for n in cameras)
+        left_from_0, right_from_0 = (
+            se3.compose(self.matrix(f"R_0{n}", 3, 3), self.matrix(f"T_0{n}", 3)) for n in cameras
+        )
+        rig_from_left = se3.compose(self.matrix("R_rect_00", 3, 3), np.zeros(3)) @ se3.invert(left_from_0)
+        return Rig(first, second, right_from_0 @ se3.invert(left_from_0), size, rig_from_left=se3.rigid(rig_from_left))
+
+    def _size(self, name: str) -> Size | None:
+        if name not in self._lines:
             return None
         width, height = self.matrix(name, 2)
         return round(width), round(height)
+
+
+def is_kitti(text: str, path: Path) -> bool:
+    """By its projections, with or without labels; or by its name, so that a broken one is explained in its terms."""
+    labelled, bare = r"\s*P(\d|_rect_0\d)\s*:[ \t,;]*[-+.\d]", r'\s*"?[-+]?\.?\d[^:]*$'
+    lines = [line for _, line in content_lines(text)]
+    is_named = path.suffix == ".txt" and not any(re.match(r"%YAML|<|\[|(f|fx|focal)\s*:", line) for line in lines)
+    return is_named or any(re.match(labelled, line) for line in lines) or bool(lines and re.match(bare, lines[0]))
 
 
 def calibration_text(camera: StereoCamera) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from sandslam.arrays import Vector
 from sandslam.errors import InputError
 from sandslam.geometry import se3
-from sandslam.io.calibration import KittiCalibration
+from sandslam.io.calibration.kitti import KittiCalibration
 from sandslam.io.text import TABLE_MB, Table, content_lines, read_table, read_text
 from sandslam.io.trajectory import Trajectory
 
@@ -29,7 +29,7 @@ def read_timestamps(path: Path) -> Vector:
     return seconds
 
 
-def oxts_truth(drive: Path, cameras: KittiCalibration) -> Trajectory | None:
+def oxts_truth(drive: Path, calibration: Path) -> Trajectory | None:
     """The GPS/IMU's poses, moved to rectified camera 0 and counted from the first; None if the drive has none."""
     files = sorted(file for file in (drive / "oxts" / "data").glob("*.txt") if file.stem.isdecimal())
     if not files:
@@ -45,6 +45,7 @@ def oxts_truth(drive: Path, cameras: KittiCalibration) -> Trajectory | None:
     mercator_scale = np.cos(np.radians(packets[0].lat))
     earth_from_imu = np.array([se3.compose(*utils.pose_from_oxts_packet(packet, mercator_scale)) for packet in packets])
 
+    cameras = KittiCalibration(calibration, drive.parent)
     lidar_from_imu = cameras.motion_beside("calib_imu_to_velo.txt")
     camera_from_imu = cameras.camera_0_from_lidar() @ lidar_from_imu
     earth_from_camera = earth_from_imu @ se3.invert(se3.rigid(camera_from_imu))
