@@ -1,5 +1,6 @@
 """Array types. Those with a `Layout` can annotate a kernel, which is compiled for exactly that layout."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
@@ -32,6 +33,26 @@ Descriptors: TypeAlias = BitRows | FloatRows
 
 Intrinsics: TypeAlias = tuple[float, float, float, float, float]
 """fx, fy, cx, cy, and fx times the baseline."""
+
+
+class Deferred:
+    """A uint8 image that is made when `np.asarray` first asks for it. Only keyframes need their right image."""
+
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, shape: tuple[int, ...], make: Callable[[], Array]) -> None:
+        self.shape, self._make = shape, make
+        self._made: Array | None = None
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        if self._made is None:
+            self._made = self._make()
+        return self._made
+
+
+def then(image: Array | Deferred, change: Callable[[Array], Array]) -> Array | Deferred:
+    """Change an image in a way that keeps its size: now, or when it is made."""
+    return Deferred(image.shape, lambda: change(np.asarray(image))) if isinstance(image, Deferred) else change(image)
 
 
 def with_room(array: Array, rows: int) -> Array:

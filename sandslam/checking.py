@@ -82,7 +82,7 @@ def findings(sequence: Sequence, shots: Iterable[Shot]) -> Iterable[Finding]:
 
 
 def examine(sequence: Sequence, shot: Shot) -> Finding:
-    left, right = map(to_grey, sequence.raw(shot))
+    left, right = (to_grey(np.asarray(image)) for image in sequence.raw(shot))
     rectifier, allowed_px = sequence.rectifier, ROW_ERROR_PX * max(sequence.camera.fx / ROW_ERROR_FOCAL_PX, 1.0)
     matches = find_matches(*rectifier.rectify(left, right))
     raw = find_matches(left, right) if rectifier.is_needed else matches

@@ -60,7 +60,7 @@ class Odometry:
         if not tracked:
             return None
         status = Status.RECOVERED if motion.knows_velocity and not tracked.as_predicted else Status.TRACKED
-        last_from_camera = se3.rigid(se3.invert(tracked.camera_from_world @ world_from_last))
+        last_from_camera = se3.tidied(se3.invert(tracked.camera_from_world @ world_from_last))
         motion.observe(last_from_camera, seconds)
         self._record(self._measured.moved(last_from_camera, timestamp))
         self._measured, self._enough_support = self.place, ENOUGH_SUPPORT * tracked.support

@@ -12,15 +12,20 @@ import numpy as np
 
 from sandslam.errors import InputError
 from sandslam.io.recording import Shot
-from sandslam.io.sequence import Frame, Sequence
+from sandslam.io.sequence import Sequence
 from sandslam.results import Run, TrackResult
 from sandslam.signals import StopRequest
 from sandslam.slam import Slam
 from sandslam.threads import map_ahead
-from sandslam.tracking.frame import PreparedFrame
+from sandslam.tracking.frame import Pair, PreparedFrame
 
 Watcher = Callable[[int, PreparedFrame, TrackResult], None]
 """Called after each frame, with its index."""
+
+BUSY_THREADS = 2
+"""With more, there is time to decode every right image ahead, and spare the tracker those of its keyframes."""
+SWITCH_INTERVAL_S = 0.0005
+"""A thread that returns from a kernel waits up to this long for the GIL. Python's own is a whole frame's time."""
 
 
 def track_sequence(
@@ -31,19 +36,19 @@ def track_sequence(
     numbers, track_seconds = list[int](), list[float]()
     failure: BaseException | None = None
     start, cpu_start = time.perf_counter(), time.process_time()
-    with _single_threaded_libraries():
+    with _threads_in_accord():
         try:
             with closing(_prepared_frames(slam, sequence, threads)) as frames:
-                for frame, prepared in frames:
+                for shot, prepared in frames:
                     if stop and stop.signal:
                         if not sequence.is_live:
                             raise KeyboardInterrupt
                         stop.signal = None  # that is how a live run ends
                         break
                     before = time.perf_counter()
-                    results.append(slam.track_prepared(prepared, frame.timestamp))
+                    results.append(slam.track_prepared(prepared, float(shot.timestamp)))
                     track_seconds.append(time.perf_counter() - before)
-                    numbers.append(frame.number)
+                    numbers.append(shot.number)
                     for watch in watchers:
                         watch(len(results) - 1, prepared, results[-1])
             poses = slam.trajectory()
@@ -73,26 +78,24 @@ def track_sequence(
         )
 
 
-def _prepared_frames(
-    slam: Slam, sequence: Sequence, threads: int
-) -> Generator[tuple[Frame, PreparedFrame], None, None]:
+def _prepared_frames(slam: Slam, sequence: Sequence, threads: int) -> Generator[tuple[Shot, PreparedFrame], None, None]:
     size, ahead = getattr(slam.frontend, "frames_per_batch", 1), getattr(slam.frontend, "thread_safe", False)
     if sequence.is_live:  # whatever is read ahead is late by the time it is tracked
         size = threads = 1
 
-    def read(shots: list[Shot]) -> tuple[list[Frame], Callable[[], list[PreparedFrame]], InputError | None]:
+    def read(shots: list[Shot]) -> tuple[list[Shot], Callable[[], list[PreparedFrame]], InputError | None]:
         """A batch, cut short at a frame that cannot be read, and why."""
-        frames, fault = list[Frame](), None
+        pairs, fault = list[Pair](), None
         try:
-            frames.extend(map(sequence.develop, shots))
+            for left, right in map(sequence.rectified, shots):
+                pairs.append((np.asarray(left), np.asarray(right) if threads > BUSY_THREADS else right))
         except InputError as error:
             fault = error
-        prepare = partial(slam.prepare, [(frame.left, frame.right) for frame in frames])
-        return frames, prepare().copy if ahead else prepare, fault
+        return shots[: len(pairs)], slam.prepare(pairs).copy if ahead else partial(slam.prepare, pairs), fault
 
     with closing(map_ahead(read, _batches(sequence.shots, size), threads)) as batches:
-        for frames, prepared, fault in batches:
-            yield from zip(frames, prepared(), strict=True)
+        for shots, prepared, fault in batches:
+            yield from zip(shots, prepared(), strict=True)
             if fault:
                 raise fault
 
@@ -113,12 +116,14 @@ def _batches(shots: Iterable[Shot], size: int) -> Iterator[list[Shot]]:
 
 
 @contextmanager
-def _single_threaded_libraries() -> Iterator[None]:
+def _threads_in_accord() -> Iterator[None]:
     """Whole frames run in parallel, so OpenCV's and torch's own threads would only compete with them."""
     controls: list[tuple[Any, Any]] = [(cv2.getNumThreads, cv2.setNumThreads)]
     if torch := sys.modules.get("torch"):
         controls.append((torch.get_num_threads, torch.set_num_threads))
     with ExitStack() as restore:
+        restore.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
         for count, limit in controls:
             restore.callback(limit, count())
             limit(1)

@@ -27,7 +27,7 @@ from sandslam.mapping.mapper import Mapper
 from sandslam.odometry import Odometry, Step
 from sandslam.results import Loop, PointCloud, Sighting, Status, TrackResult
 from sandslam.threads import thread_count
-from sandslam.tracking.frame import PreparedFrame, Sameness, prepare_frames
+from sandslam.tracking.frame import Pair, PreparedFrame, Sameness, prepare_frames
 from sandslam.tracking.tracker import Tracker
 
 UNKNOWN_VARIANCE = 1e6
@@ -76,7 +76,7 @@ class Slam:
         """Take a rectified uint8 pair, grey (H, W) or RGB (H, W, 3), and its time in seconds."""
         return self.track_prepared(self.prepare([(left, right)])[0], timestamp)
 
-    def prepare(self, pairs: Sequence[tuple[Array, Array]]) -> list[PreparedFrame]:
+    def prepare(self, pairs: Sequence[Pair]) -> list[PreparedFrame]:
         """The first half of `track`, for a batch. It needs no map, so it can run ahead on another thread."""
         return prepare_frames(self.frontend, pairs, both_sides=not self.settings.tracking.refine)
 

@@ -19,7 +19,7 @@ from sandslam import InputError, open_sequence
 from sandslam.geometry import se3
 from sandslam.io.images import decode_raw
 from sandslam.io.loaders.pairing import pair_by_time
-from sandslam.io.png import decode_plain
+from sandslam.io.png import parse_plain
 from sandslam.io.trajectory import tum_text
 from sandslam.synthetic import CAMERA, lap
 
@@ -230,7 +230,7 @@ def test_a_camera_that_is_not_there_is_named():
 def test_plain_pngs_decode_as_libpng_does_under_every_filter(rng):
     image = rng.integers(0, rng.choice([8, 256]), [*rng.integers(1, 20, 2), *[3] * rng.integers(2)], np.uint8)
     data = imagecodecs.png_encode(image, filter=int(rng.choice([8, 16, 32, 64, 128, 248])))
-    assert np.array_equal(decode_plain(data), image)
+    assert np.array_equal(parse_plain(data).decode(), image)
     damaged = bytearray(data)
     damaged[rng.integers(len(data))] ^= 1 << rng.integers(8)
     try:

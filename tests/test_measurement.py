@@ -136,3 +136,11 @@ def test_stereo_agrees_with_laser_disparity_on_real_images(real_data):
     assert len(errors) > 1000
     assert np.median(errors) < 0.5
     assert np.mean(np.array(errors) > 3) < 0.05
+
+
+def test_orb_descriptors_are_opencvs(frames):
+    image, orb = frames[0].left, Orb()
+    xy = orb.extract(image).xy
+    xy = xy[np.all((xy > 16) & (xy < np.subtract(image.shape[::-1], 17)), axis=1)]
+    theirs = cv2.ORB.create(nlevels=1, edgeThreshold=0).compute(image, cv2.KeyPoint.convert(xy))[1]
+    assert np.unpackbits(orb.describe(image, xy) ^ theirs).mean() < 0.01  # its blur rounds differently

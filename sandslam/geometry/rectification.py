@@ -121,16 +121,16 @@ class Rectifier:
         self.camera = StereoCamera(fx, fy, cx, cy, rig.baseline, rig.rig_from_left @ left_from_rectified)
 
     def rectify(self, left: Array, right: Array) -> tuple[Array, Array]:
-        for image in (left, right):
-            if image.shape[1::-1] != self.size:
-                raise InputError(f"an image is {image.shape[1]}x{image.shape[0]}, not {self.size[0]}x{self.size[1]}")
-        if not self.is_needed:
-            return left, right
-        left, right = (
-            cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            for image, maps in zip((left, right), self._maps, strict=True)
+        return self.rectify_side(0, left), self.rectify_side(1, right)
+
+    def rectify_side(self, side: int, image: Array) -> Array:
+        if image.shape[1::-1] != self.size:
+            raise InputError(f"an image is {image.shape[1]}x{image.shape[0]}, not {self.size[0]}x{self.size[1]}")
+        return (
+            cv2.remap(image, *self._maps[side], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            if self.is_needed
+            else image
         )
-        return left, right
 
     @cached_property
     def _maps(self) -> list[tuple[Array, Array]]:

@@ -40,6 +40,12 @@ def rigid(poses: Array) -> Array:
     return compose(nearest_rotation(poses[..., :3, :3]), poses[..., :3, 3])
 
 
+def tidied(pose: Array) -> Array:
+    """The same for one pose that only rounding has bent, by a Newton step: a tenth of the time."""
+    rotation = pose[:3, :3]
+    return compose(1.5 * rotation - 0.5 * rotation @ rotation.T @ rotation, pose[:3, 3])
+
+
 def angle_rad(poses: Array) -> Array:
     """How far each pose turns. Unlike the arc cosine of the trace, this stays exact near zero."""
     rotations = poses[..., :3, :3]

@@ -9,7 +9,7 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from sandslam.arrays import Array
+from sandslam.arrays import Array, Deferred
 from sandslam.errors import InputError
 from sandslam.io.files import read_bytes
 
@@ -21,37 +21,37 @@ SENSOR_BITS = (8, 10, 12, 14, 16)
 
 def read_image(path: Path) -> Array:
     """uint8, grey (H, W) or RGB (H, W, 3)."""
-    return to_8_bits(image := read_raw(path), image)[0]
+    return to_8_bits(np.asarray(read_raw(path)))
 
 
 def read_png16(path: Path) -> Array:
     """uint16, as KITTI stores disparity and flow."""
-    if (image := read_raw(path)).dtype != np.uint16:
+    if (image := np.asarray(read_raw(path))).dtype != np.uint16:
         raise InputError(f"{path}: has 8 bits a channel instead of 16")
     return image
 
 
-def read_raw(path: Path) -> Array:
-    """uint8 or uint16, grey (H, W) or RGB (H, W, 3)."""
+def read_raw(path: Path) -> Array | Deferred:
+    """uint8 or uint16, grey (H, W) or RGB (H, W, 3). It is deferred only if its checksums vouch for it."""
     return decode_raw(read_bytes(path, FILE_MB), path)
 
 
-def decode_raw(data: bytes, name: Path | str) -> Array:
+def decode_raw(data: bytes, name: Path | str) -> Array | Deferred:
     """The format goes by the content. Any alpha channel goes."""
-    image = _decode_png(data, name) if data.startswith(b"\x89PNG") else _decode_other(data, name)
+    image = _open_png(data, name) if data.startswith(b"\x89PNG") else _decode_other(data, name)
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{name}: holds {image.dtype} values instead of 8 or 16 bits")
-    return image if image.ndim == 2 else np.ascontiguousarray(image[..., :3] if image.shape[2] > 2 else image[..., 0])
+    if isinstance(image, Deferred) or image.ndim == 2:
+        return image
+    return np.ascontiguousarray(image[..., :3] if image.shape[2] > 2 else image[..., 0])
 
 
-def to_8_bits(left: Array, right: Array) -> tuple[Array, Array]:
-    """A 16-bit file may hold 10 or 12, so a pair keeps the top 8 of those that it uses."""
-    if left.dtype == right.dtype == np.uint8:
-        return left, right
-    used = int(max(left.max(), right.max())).bit_length()
-    shift = next(bits for bits in SENSOR_BITS if bits >= used) - 8
-    left, right = (image if image.dtype == np.uint8 else (image >> shift).astype(np.uint8) for image in (left, right))
-    return left, right
+def to_8_bits(image: Array) -> Array:
+    """A 16-bit file may hold 10 or 12, so this keeps the top 8 of those that it uses."""
+    if image.dtype != np.uint16:
+        return image
+    used = int(image.max()).bit_length()
+    return (image >> next(bits - 8 for bits in SENSOR_BITS if bits >= used)).astype(np.uint8)
 
 
 def require_size(name: Path | str, width: int, height: int) -> None:
@@ -61,16 +61,21 @@ def require_size(name: Path | str, width: int, height: int) -> None:
         )
 
 
-def _decode_png(data: bytes, name: Path | str) -> Array:
+def _open_png(data: bytes, name: Path | str) -> Array | Deferred:
     """OpenCV would print the cause of a failure instead of raising it."""
-    from sandslam.io.png import decode_plain  # it loads a kernel, which other messages need not wait for
+    from sandslam.io.png import parse_plain  # it loads a kernel, which other messages need not wait for
 
     if len(data) > 24:
         require_size(name, *struct.unpack(">II", data[16:24]))
-    try:
-        return np.asarray(imagecodecs.png_decode(data)) if (plain := decode_plain(data)) is None else plain
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"{name}: corrupt or cut short ({error})") from error
+    plain = parse_plain(data)
+
+    def decode() -> Array:
+        try:
+            return plain.decode() if plain else np.asarray(imagecodecs.png_decode(data))
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"{name}: corrupt or cut short ({error})") from error
+
+    return Deferred(plain.shape, decode) if plain else decode()
 
 
 def _decode_other(data: bytes, name: Path | str) -> Array:

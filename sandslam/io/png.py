@@ -3,7 +3,10 @@
 libdeflate inflates the whole stream at once, and a kernel undoes the row filters.
 """
 
+import math
 import struct
+import zlib
+from dataclasses import dataclass
 
 import imagecodecs
 import numpy as np
@@ -13,13 +16,30 @@ from sandslam.jit import helper, kernel
 
 HEADER = struct.Struct(">16sIIBB3s")
 START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-CHANNELS = {0: 1, 2: 3}
+CHANNELS = {0: (), 2: (3,)}
 """By colour type."""
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
 
 
-def decode_plain(data: bytes) -> Array | None:
-    """8-bit grey or RGB. None for any other kind or any damage, which libpng then decodes or names."""
+@dataclass(frozen=True)
+class PlainPng:
+    """8-bit grey or RGB, whole and with the right checksums."""
+
+    shape: tuple[int, ...]
+    stream: list[memoryview]
+
+    def decode(self) -> Array:
+        """Raises RuntimeError or ValueError if it was written wrongly."""
+        rows = np.empty((self.shape[0], 1 + math.prod(self.shape[1:])), np.uint8)
+        if len(imagecodecs.deflate_decode(b"".join(self.stream), out=rows.reshape(-1).data)) != rows.size:
+            raise ValueError("too little image data")
+        if rows[:, 0].max() > PAETH:
+            raise ValueError("unknown filter")
+        return _unfilter(rows, math.prod(self.shape[2:])).reshape(self.shape)
+
+
+def parse_plain(data: bytes) -> PlainPng | None:
+    """None for any other kind of file or any damage, which libpng then decodes or names."""
     try:
         start, width, height, bits, colour, methods = HEADER.unpack_from(data)
         if (start, bits, methods) != (START, 8, bytes(3)) or colour not in CHANNELS or width * height == 0:
@@ -27,17 +47,22 @@ def decode_plain(data: bytes) -> Array | None:
         view, at, kind, stream = memoryview(data), 8, b"", []
         while kind != b"IEND":
             length, kind = struct.unpack_from(">I4s", data, at)
-            if kind == b"IDAT":  # the stream has a checksum of its own
-                stream.append(view[at + 8 : at + 8 + length])
-            at += length + 12
-        rows = np.empty((height, 1 + width * CHANNELS[colour]), np.uint8)
-        inflated = imagecodecs.deflate_decode(b"".join(stream), out=rows.reshape(-1).data)
-    except (struct.error, RuntimeError, ValueError):
+            chunk, at = view[at + 4 : at + 8 + length], at + length + 12
+            if _crc32(chunk) != struct.unpack_from(">I", data, at - 4)[0]:
+                return None
+            if kind == b"IDAT":
+                stream.append(chunk[4:])
+    except struct.error:
         return None
-    if len(inflated) != rows.size or rows[:, 0].max() > PAETH:
-        return None
-    pixels = _unfilter(rows, CHANNELS[colour])
-    return pixels if colour == 0 else pixels.reshape(height, width, 3)
+    return PlainPng((height, width, *CHANNELS[colour]), stream)
+
+
+def _crc32(chunk: memoryview) -> int:
+    """In pieces too small for zlib to give up the GIL over: getting it back takes far longer than the sum."""
+    crc = 0
+    for start in range(0, len(chunk), 5000):
+        crc = zlib.crc32(chunk[start : start + 5000], crc)
+    return crc
 
 
 @helper

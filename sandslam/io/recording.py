@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from sandslam.arrays import Array, Indices, Matrix
+from sandslam.arrays import Array, Deferred, Indices, Matrix
 from sandslam.geometry.rectification import Rig
 from sandslam.io.trajectory import Trajectory
 from sandslam.settings import InputSettings
@@ -18,7 +18,7 @@ class Shot:
     number: int
     timestamp: float
     """In seconds."""
-    decode: Callable[[], tuple[Array, Array]]
+    decode: Callable[[], tuple[Array | Deferred, Array | Deferred]]
     """Gives the raw left and right image: 8 or 16 bits, grey (H, W) or RGB (H, W, 3). It runs on any thread."""
     name: str = ""
     """What messages call it."""

@@ -4,13 +4,14 @@ import copy
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Self, overload
 
 import numpy as np
 
-from sandslam.arrays import Array, Indices, Vector
+from sandslam.arrays import Array, Deferred, Indices, Vector, then
 from sandslam.errors import InputError
 from sandslam.geometry.camera import StereoCamera
 from sandslam.geometry.rectification import Rectifier
@@ -93,11 +94,14 @@ class Sequence:
         raise IndexError(f"{self.path} has no frame {index}")
 
     def develop(self, shot: Shot) -> Frame:
-        return Frame(*self.rectifier.rectify(*self.raw(shot)), float(shot.timestamp), int(shot.number))
+        left, right = map(np.asarray, self.rectified(shot))
+        return Frame(left, right, float(shot.timestamp), int(shot.number))
 
-    def raw(self, shot: Shot) -> tuple[Array, Array]:
-        """Before rectification."""
-        pair, (width, height) = to_8_bits(*shot.decode()), self.rectifier.size
+    def rectified(self, shot: Shot) -> list[Array | Deferred]:
+        return [then(image, partial(self.rectifier.rectify_side, side)) for side, image in enumerate(self.raw(shot))]
+
+    def raw(self, shot: Shot) -> list[Array | Deferred]:
+        pair, (width, height) = [then(image, to_8_bits) for image in shot.decode()], self.rectifier.size
         for side, image in zip(("left", "right"), pair, strict=True):
             if image.shape[:2] != (height, width):
                 raise InputError(

@@ -12,11 +12,14 @@ from sandslam.mapping.local import gather
 from sandslam.mapping.map import Map, Observations
 from sandslam.mapping.points import observe_tracked
 from sandslam.settings import Settings
+from sandslam.tracking import coverage
 from sandslam.tracking.descriptors import chance_distance
 from sandslam.tracking.frame import PreparedFrame
 from sandslam.tracking.tracker import Tracked, Tracker
 
 NEIGHBOURS = 1
+LEAST_OVERLAP = 0.6
+"""The share of a view that counts as mapped, however little of it is: a glimpse proves nothing."""
 SAME_DISPARITY_SHARE, SAME_DISPARITY_PX = 0.06, 0.7
 DEPTHS_AGREE = 0.6
 
@@ -54,7 +57,9 @@ class Verifier:
         tracked = self._tracker.locate(frame, local, guess)
         if not tracked or len(tracked.points) < settings.loops.min_inliers:
             return None
-        if self._tracker.coverage(frame, local, tracked) < settings.loops.min_coverage:
+        mapped = coverage.cells_expected(self._camera, frame, local, tracked.camera_from_world, fresh_only=False)
+        expected_cells = max(mapped, LEAST_OVERLAP * coverage.cells_holding(frame, frame.xy))
+        if coverage.cells_holding(frame, tracked.xy) < settings.loops.min_coverage * expected_cells:
             return None
         seen = observe_tracked(self._camera, settings, frame, local, tracked)
         if self._depths_agreeing(seen, tracked) < DEPTHS_AGREE:

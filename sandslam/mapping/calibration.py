@@ -18,6 +18,8 @@ from sandslam.geometry.schur import Linearisation, SchurSystem
 
 PRIOR_SIGMA_PX = 0.3
 LARGEST_STEP_PX = 0.5
+NEWTON_GAIN = 1.4
+"""A robust loss curves less than its weights say, so a step by those falls short."""
 MISFIT_PX = 0.5
 """Disparities that are bent by more than this were fitted badly from the start."""
 
@@ -71,7 +73,8 @@ class Calibration:
         if reading:
             self._sensitivity |= zip(solved, reading.sensitivity, strict=True)
             self._information = self._information + reading.information
-            step = np.linalg.solve(self._information, reading.pull)
+            seen = slice(lens.BASELINE)
+            step = np.append(NEWTON_GAIN * np.linalg.solve(self._information[seen, seen], reading.pull[seen]), 0.0)
             self.terms = self.terms + step * LARGEST_STEP_PX / max(np.abs(step).max(), LARGEST_STEP_PX)
             self.terms[lens.BASELINE] = _baseline_error_px(self.terms)
 

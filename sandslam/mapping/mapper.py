@@ -103,7 +103,7 @@ class Mapper:
 
     def _insert(self, frame: PreparedFrame, keyframe_from_camera: Matrix, observations: Observations) -> None:
         world, settings = self.map, self._settings
-        world.add_keyframe(se3.rigid(self.world_from_keyframe @ keyframe_from_camera), observations)
+        world.add_keyframe(se3.tidied(self.world_from_keyframe @ keyframe_from_camera), observations)
         self._most_tracked = FOUND_AGAIN * len(observations.ids)
 
         leaving = self.newest_keyframe - settings.mapping.local_keyframes

@@ -35,12 +35,12 @@ class StereoMatches:
 
 def match_stereo(frame: PreparedFrame, xy: Matrix, ranges: Matrix, min_correlation: float) -> StereoMatches:
     """Find (N, 2) pixels of the left image in the right one, each within its (lowest, highest) disparity."""
-    centres = np.rint(xy).astype(np.int64)
+    centres, right = np.rint(xy).astype(np.int64), np.asarray(frame.right)
     templates = patches.cut(frame.left, centres)
     warps = np.tile(np.eye(2, 3), (len(xy), 1, 1))
     warps[:, :, 2] = centres
-    warps[:, 0, 2] -= _search_rows(frame.right, templates, centres, np.rint(ranges).astype(np.int64))
-    aligned = patches.align(frame.right, templates, warps, WARP_LEEWAY)
+    warps[:, 0, 2] -= _search_rows(right, templates, centres, np.rint(ranges).astype(np.int64))
+    aligned = patches.align(right, templates, warps, WARP_LEEWAY)
 
     disparity, row_error = (centres - aligned.warps[:, :, 2]).T
     slope = [1.0, 0.0] - aligned.warps[:, 0, :2]

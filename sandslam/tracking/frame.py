@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sandslam.arrays import Array, Descriptors, Image, Indices, Matrix
+from sandslam.arrays import Array, Deferred, Descriptors, Image, Indices, Matrix, then
 from sandslam.errors import InputError
 from sandslam.features import Features, Frontend, as_wanted, extract_checked, to_grey
 from sandslam.tracking.descriptors import pack
+
+Pair = Sequence[Array | Deferred]
+"""Left and right."""
 
 
 @dataclass(frozen=True)
@@ -26,26 +29,24 @@ class PreparedFrame(Keypoints):
     """The keypoints are the left image's."""
 
     left: Image
-    right: Image
+    right: Image | Deferred
     """Both grey and slightly smoothed, for patch alignment."""
     right_keypoints: Keypoints | None
     """Only where stereo matching is by descriptor."""
 
 
-def prepare_frames(
-    frontend: Frontend, pairs: Sequence[tuple[Array, Array]], both_sides: bool = False
-) -> list[PreparedFrame]:
-    pairs, sides = [_checked(*pair) for pair in pairs], 2 if both_sides else 1
-    images = [as_wanted(frontend, image) for pair in pairs for image in pair[:sides]]
+def prepare_frames(frontend: Frontend, pairs: Sequence[Pair], both_sides: bool = False) -> list[PreparedFrame]:
+    checked, sides = [_checked(*pair) for pair in pairs], 2 if both_sides else 1
+    images = [as_wanted(frontend, np.asarray(image)) for pair in checked for image in pair[:sides]]
     found = [_keypoints(features, frontend) for features in extract_checked(frontend, images)]
     return [
         PreparedFrame(
             **vars(found[sides * k]),
             left=_smooth(left),
-            right=_smooth(right),
+            right=then(right, _smooth),
             right_keypoints=found[sides * k + 1] if both_sides else None,
         )
-        for k, (left, right) in enumerate(pairs)
+        for k, (left, right) in enumerate(checked)
     ]
 
 
@@ -71,14 +72,14 @@ class Sameness:
                 )
 
 
-def _size_text(image: Array) -> str:
+def _size_text(image: Array | Deferred) -> str:
     return f"{image.shape[1]}x{image.shape[0]}"
 
 
-def _checked(left: Array, right: Array) -> tuple[Array, Array]:
-    left, right = np.asarray(left), np.asarray(right)
+def _checked(left: Array | Deferred, right: Array | Deferred) -> tuple[Array, Array | Deferred]:
+    left, right = np.asarray(left), right if isinstance(right, Deferred) else np.asarray(right)
     for side, image in (("left", left), ("right", right)):
-        if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.size == 0:
+        if image.dtype != np.uint8 or len(image.shape) < 2 or image.shape[2:] not in ((), (3,)) or 0 in image.shape:
             raise InputError(f"the {side} image must be uint8, (H, W) or (H, W, 3), not {image.dtype} {image.shape}")
     if left.shape[:2] != right.shape[:2]:
         raise InputError(f"the left image is {_size_text(left)} but the right one is {_size_text(right)}")

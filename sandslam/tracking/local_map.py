@@ -59,3 +59,9 @@ def predict_warps(
             warps[i, 0, axis], warps[i, 1, axis] = fx * (dx - x * dz / z) / z, fy * (dy - y * dz / z) / z
             warps[i, axis, 2] = xy[i, axis]
     return warps
+
+
+def stretch_of(warps: Matrices) -> Vector:
+    """(N,) the factor, at least 1, by which each patch has grown or shrunk."""
+    lengths = np.hypot(warps[:, 0, :2], warps[:, 1, :2])
+    return np.asarray(np.maximum(lengths, 1.0 / lengths).max(axis=1))

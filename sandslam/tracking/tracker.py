@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sandslam.arrays import Indices, Matrices, Matrix, Vector
+from sandslam.arrays import Indices, Matrix, Vector
 from sandslam.geometry import lens
 from sandslam.geometry.camera import StereoCamera
 from sandslam.settings import TrackingSettings
-from sandslam.tracking import patches
+from sandslam.tracking import coverage, patches
 from sandslam.tracking.descriptors import match
 from sandslam.tracking.frame import PreparedFrame
-from sandslam.tracking.local_map import LocalMap, predict_warps, project
+from sandslam.tracking.local_map import LocalMap, predict_warps, project, stretch_of
 from sandslam.tracking.pose import consensus_poses, fit_pose
 
 REFERENCE_FOCAL_PX = 700.0
@@ -23,10 +23,8 @@ ROUGH_LOSS_SCALES = np.array([4.0, 2.0, 1.0, 0.7, 0.5, 0.5])
 FINE_LOSS_SCALES = np.array([6.0, 3.0, 2.0, 2.0, 2.0])
 WARP_LEEWAY = np.array([[0.1, 0.1, 10.0], [0.1, 0.1, 10.0]])
 KEYPOINT_SIGMA_PX = 0.6
-CELLS = 6
-"""Across the image, and down it."""
-POINTS_TO_EXPECT_A_MATCH, MOST_STRETCH = 5, 1.6
-RECOVERY_COVERAGE = 0.45
+COVERAGE_THERE, COVERAGE_FORESEEN = 0.45, 0.3
+"""The shares of the image that it must match in: of where the map shows from that pose, and from the prediction."""
 CLEAR_LEAD = 1.1
 """A pose from a wider search must have this many times the support to win."""
 
@@ -75,7 +73,7 @@ class Tracker:
         for attempt, rough in enumerate(self._rough_poses(frame, local, predicted)):
             found = self._measure(frame, local, rough, as_predicted=attempt == 0)
             leads = found and (best is None or found.support > CLEAR_LEAD * best.support)
-            if found and leads and (attempt == 0 or self.coverage(frame, local, found, predicted) >= RECOVERY_COVERAGE):
+            if found and leads and (attempt == 0 or self._is_believable(frame, local, found, predicted)):
                 best = found
             if best and best.support >= enough:
                 break
@@ -91,25 +89,13 @@ class Tracker:
             rough = next(self._rough_poses(frame, local, guess))
         return None if rough is None else self._measure(frame, local, rough, as_predicted=guess is not None)
 
-    def coverage(
-        self, frame: PreparedFrame, local: LocalMap, tracked: Tracked, predicted: Matrix | None = None
-    ) -> float:
-        """Of the parts of the image where the map has points to find, the share where any was found.
-
-        A repeated texture matches in one part alone. Points are excused only if the pose and its prediction agree
-        that they have outgrown their patches, as after a gap.
-        """
-        (height, width), intrinsics, pose = frame.left.shape, self._camera.intrinsics, tracked.camera_from_world
-        visible, xy = project(intrinsics, local.lens_terms, pose, local.positions, width, height)
-        if predicted is not None:
-            warps = (
-                predict_warps(intrinsics, each, local.positions[visible], local.tangents[visible], xy)
-                for each in (pose, predicted)
-            )
-            xy = xy[np.minimum(*map(_stretch, warps)) < MOST_STRETCH]
-        cells = (np.clip(CELLS * each // [width, height], 0, CELLS - 1) @ [1, CELLS] for each in (xy, tracked.xy))
-        expected, found = (np.bincount(each.astype(np.int64), minlength=CELLS**2) for each in cells)
-        return np.count_nonzero(found) / np.count_nonzero((expected >= POINTS_TO_EXPECT_A_MATCH) | (found > 0))
+    def _is_believable(self, frame: PreparedFrame, local: LocalMap, found: Tracked, predicted: Matrix) -> bool:
+        """A wide search finds any repeated texture, but that matches in one part of the image alone."""
+        there, foreseen = (
+            coverage.cells_expected(self._camera, frame, local, pose, fresh_only=True)
+            for pose in (found.camera_from_world, predicted)
+        )
+        return coverage.cells_holding(frame, found.xy) >= max(COVERAGE_THERE * there, COVERAGE_FORESEEN * foreseen)
 
     def _rough_poses(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix) -> Iterator[Matrix]:
         """The ladder of recovery: near the prediction, far around it, and anywhere."""
@@ -185,17 +171,17 @@ class Tracker:
 
     def _align(
         self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices
-    ) -> tuple[Indices, Matrices, Matrix, Matrix, Vector]:
+    ) -> tuple[Indices, Matrix, Matrix, Vector]:
         """Which matches could be measured and, for those, `Tracked`'s xy, weights and stretch."""
         positions, tangents = local.positions[points], local.tangents[points]
         warps = predict_warps(self._camera.intrinsics, pose, positions, tangents, frame.xy[keypoints])
         aligned = patches.align(frame.left, local.patches[points], warps, WARP_LEEWAY)
         sharp = np.flatnonzero(aligned.correlation >= self._settings.min_correlation)
-        return sharp, aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp]), _stretch(warps[sharp])
+        return sharp, aligned.warps[sharp, :, 2], _whitening(aligned.covariance[sharp]), stretch_of(warps[sharp])
 
     def _as_detected(
         self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices
-    ) -> tuple[Indices, Matrices, Matrix, Matrix, Vector]:
+    ) -> tuple[Indices, Matrix, Matrix, Vector]:
         count = len(keypoints)
         return np.arange(count), frame.xy[keypoints], round_weights(count, KEYPOINT_SIGMA_PX), np.ones(count)
 
@@ -203,11 +189,6 @@ class Tracker:
 def round_weights(count: int, sigma_px: float) -> Matrix:
     """(N, 3) for errors of the same size in every direction."""
     return np.tile(np.array([1.0, 0.0, 1.0]) / sigma_px, (count, 1))
-
-
-def _stretch(warps: Matrices) -> Vector:
-    lengths = np.hypot(warps[:, 0, :2], warps[:, 1, :2])
-    return np.asarray(np.maximum(lengths, 1.0 / lengths).max(axis=1))
 
 
 def _whitening(covariance: Matrix) -> Matrix:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sandslam.arrays import Array, Indices, Vector
+from sandslam.arrays import Array, Deferred, Indices, Vector
 from sandslam.errors import InputError
 from sandslam.io.images import SUFFIXES, read_raw
 from sandslam.io.loaders.rows import in_seconds
@@ -140,5 +140,5 @@ def _pair_stamped(sides: list[dict[Key, Path]], seconds: dict[Key, float], most_
     )
 
 
-def _read_pair(left: Path, right: Path) -> tuple[Array, Array]:
+def _read_pair(left: Path, right: Path) -> tuple[Array | Deferred, Array | Deferred]:
     return read_raw(left), read_raw(right)

@@ -54,7 +54,7 @@ def as_document(info: Any) -> Document:
 
 def _decode(message: Any, name: str) -> Array:
     if hasattr(message, "format"):
-        image, (encoding, *_) = decode_raw(message.data.tobytes(), name), message.format.lower().split(";")
+        image, (encoding, *_) = np.asarray(decode_raw(message.data.tobytes(), name)), message.format.lower().split(";")
         return cv2.cvtColor(image, BAYER[encoding[6:10]]) if encoding[6:10] in BAYER and image.ndim == 2 else image
     if (encoding := message.encoding.lower()) not in ENCODINGS:
         raise InputError(f"{name}: the encoding {message.encoding!r} is not grey, RGB, BGR, Bayer or YUV 4:2:2")
