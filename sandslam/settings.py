@@ -37,7 +37,7 @@ class TrackingSettings(_Section):
 class MappingSettings(_Section):
     points_per_keyframe: Annotated[int, Field(ge=50, le=100_000)] = 700
     """Roughly how many points a keyframe sees, old and new together."""
-    keyframe_overlap: Share = 0.75
+    keyframe_overlap: Share = 0.62
     """A frame becomes a keyframe when it tracks less than this share of the most points tracked since the last one."""
     local_keyframes: PositiveInt = 2
     """Frames are tracked against the points of this many newest keyframes."""
@@ -50,9 +50,9 @@ class MappingSettings(_Section):
 class AdjustmentSettings(_Section):
     window: Annotated[int, Field(ge=1, le=100)] = 6
     """How many of the newest keyframes local bundle adjustment moves. As many again hold them in place."""
-    iterations: Annotated[int, Field(ge=0, le=1000)] = 2
+    iterations: Annotated[int, Field(ge=0, le=1000)] = 1
     """Steps for each new keyframe; 0 turns adjustment off."""
-    loss_scale: PositiveFloat = 1.5
+    loss_scale: PositiveFloat = 0.8
     """The error, in standard deviations, at which an observation keeps half its weight."""
     calibrate: bool = True
     """Estimate the distortion and the error in disparity that the calibration has left."""

@@ -26,7 +26,7 @@ FEWEST_NEW = 0.2
 SLANT_SHOWS_PX = 3.0
 """A surface with less disparity than this is taken to face the camera."""
 STEEPEST_SLOPE = 0.05
-FIRST_VIEW_SIGMA_PX = 0.1
+FIRST_VIEW_SIGMA_PX = 0.2
 
 
 def observe_tracked(
