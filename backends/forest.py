@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from sandslam.arrays import Array, BitRows, Image, Indices, SmallIndices, with_room
+from sandslam.arrays import Array, BitRows, Image, Indices, Pixels, SmallIndices, with_room
 from sandslam.jit import helper, kernel
 from sandslam.tracking.descriptors import distance
 
-CODES_PER_VIEW = 400
+CODES_PER_VIEW = 300
 WORDS = 4
 TREES = 3
 LEAF = 32
@@ -20,7 +20,7 @@ BITS_TRIED = 12
 SAME_POINT_BITS = 52.0
 NEIGHBOURS = 2
 """Keyframes this close share their votes."""
-FEWEST_VOTES = 12
+FEWEST_VOTES = 10
 MOST_CANDIDATES = 4
 IS_LEAF = -1
 
@@ -57,7 +57,7 @@ class DescriptorForest:
         self._code_count, self._keyframe_count = end, self._keyframe_count + 1
 
     def query(self, signature: Array) -> list[int]:
-        nearest = _nearest(signature, self._codes, self._nodes, self._leaves)
+        nearest = _nearest(signature, self._codes[: self._code_count], self._nodes, self._leaves)
         keyframes, own = np.unique(self._keyframe_of[nearest[nearest >= 0]], return_counts=True)
         running = np.concatenate([[0], own.cumsum()])
         first, end = np.searchsorted(keyframes, [keyframes - NEIGHBOURS, keyframes + NEIGHBOURS + 1])
@@ -82,17 +82,31 @@ def _bit(codes: BitRows, row: int, bit: int) -> int:
 
 
 @helper
-def _descend(nodes: SmallIndices, node: int, codes: BitRows, row: int) -> int:
-    while nodes[node, 0] != IS_LEAF:
-        node = nodes[node, 1] + _bit(codes, row, nodes[node, 0])
-    return node
+def _descend(nodes: SmallIndices, codes: BitRows) -> Pixels:
+    """(N, TREES) each code's leaf node. All go down a level at a time, so that their waits for memory overlap."""
+    reached, moving = np.empty((len(codes), TREES), np.int64), True
+    for row in range(len(codes)):
+        for tree in range(TREES):
+            reached[row, tree] = tree
+    while moving:
+        moving = False
+        for row in range(len(codes)):
+            for tree in range(TREES):
+                node = reached[row, tree]
+                bit, child = nodes[node, 0], nodes[node, 1]
+                reached[row, tree] = node if bit == IS_LEAF else child + _bit(codes, row, bit & 255)
+                moving |= bit != IS_LEAF
+    return reached
 
 
 @kernel
 def _insert(codes: BitRows, first: int, end: int, nodes: SmallIndices, leaves: SmallIndices, leaf_count: int) -> int:
+    reached = _descend(nodes, codes[first:end])
     for row in range(first, end):
         for tree in range(TREES):
-            node = _descend(nodes, tree, codes, row)
+            node = reached[row - first, tree]
+            while nodes[node, 0] != IS_LEAF:  # it has split since
+                node = nodes[node, 1] + _bit(codes, row, nodes[node, 0])
             leaf = nodes[node, 1]
             if leaves[leaf, 0] < LEAF:
                 leaves[leaf, 0] += 1
@@ -129,13 +143,16 @@ def _insert(codes: BitRows, first: int, end: int, nodes: SmallIndices, leaves: S
 @kernel
 def _nearest(wanted: BitRows, codes: BitRows, nodes: SmallIndices, leaves: SmallIndices) -> Indices:
     """For each wanted code, the closest in the leaves that it falls into; -1 if none could be of the same point."""
-    nearest = np.full(len(wanted), -1)
+    nearest, reached, bits = np.full(len(wanted), -1), _descend(nodes, wanted), np.empty(TREES * LEAF)
+    members = np.empty((len(wanted), TREES * LEAF), np.int32)
     for row in range(len(wanted)):
-        closest = SAME_POINT_BITS
         for tree in range(TREES):
-            leaf = leaves[nodes[_descend(nodes, tree, wanted, row), 1]]
-            for member in leaf[1 : leaf[0] + 1]:
-                bits = distance(wanted, row, codes, member)
-                if bits < closest:
-                    nearest[row], closest = member, bits
+            leaf = nodes[reached[row, tree], 1]
+            for k in range(LEAF):
+                members[row, tree * LEAF + k] = leaves[leaf, 1 + k] if k < leaves[leaf, 0] else 0
+    for row in range(len(wanted) if len(codes) else 0):
+        for k in range(TREES * LEAF):
+            bits[k] = distance(wanted, row, codes, members[row, k])
+        if bits.min() < SAME_POINT_BITS:
+            nearest[row] = members[row, bits.argmin()]
     return nearest
