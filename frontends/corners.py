@@ -9,7 +9,7 @@ import numpy as np
 from sandslam.arrays import Array, FloatRows, Image, Pixels, Vector
 from sandslam.errors import InputError
 from sandslam.features import to_grey
-from sandslam.jit import helper, kernel
+from sandslam.jit import count_bits, helper, kernel
 
 GFTT_SPACING = 0.4
 """As a share of what an even grid would have."""
@@ -80,7 +80,9 @@ def _best_in_cells(image: Image, cell_px: int) -> tuple[Pixels, Vector]:
     places = (height // cell_px + 1) * columns * CANDIDATES_PER_CELL
     xy, responses = np.zeros((places, 2), np.int64), np.zeros(places)
     products, tensor = np.zeros((5, 3, width), np.float32), np.zeros((3, width), np.float32)
-    strengths, peaks = np.zeros((3, width), np.float32), np.zeros(width, np.bool_)
+    strengths, peaks = np.zeros((3, width), np.float32), np.zeros(width // 8 * 8 + 8, np.bool_)
+    words, found = peaks.view(np.uint64), np.zeros(width + 8, np.int64)
+    first_places = (np.arange(width) + 4) // cell_px * CANDIDATES_PER_CELL
 
     for y in range(MARGIN_PX - 3, height - MARGIN_PX + 3):
         _gradient_products(image, y, products[y % 5])
@@ -103,10 +105,17 @@ def _best_in_cells(image: Image, cell_px: int) -> tuple[Pixels, Vector]:
             earlier = (centre > above[x]) & (centre > above[x + 1]) & (centre > above[x + 2]) & (centre > middle[x])
             later = (centre >= below[x]) & (centre >= below[x + 1]) & (centre >= below[x + 2])
             peaks[x] = earlier & later & (centre >= middle[x + 2]) & (centre > np.float32(WEAKEST_RESPONSE))
-        row_start = (y - 3) // cell_px * columns
-        for x in range(MARGIN_PX - 4, width - MARGIN_PX - 4):
-            if peaks[x]:
-                first = (row_start + (x + 4) // cell_px) * CANDIDATES_PER_CELL
+        row_start = (y - 3) // cell_px * columns * CANDIDATES_PER_CELL
+        count = 0
+        for word in range(len(words)):  # eight flags at once, and no branch that could be guessed wrongly
+            flags = words[word]
+            for _ in range(4):  # no two peaks touch
+                found[count] = 8 * word + (count_bits((flags - np.uint64(1)) & ~flags) >> np.uint64(3))
+                count += flags != 0
+                flags &= flags - np.uint64(1)
+        for x in found[:count]:
+            if MARGIN_PX - 4 <= x < width - MARGIN_PX - 4:
+                first = row_start + first_places[x]
                 place, response = first + CANDIDATES_PER_CELL - 1, middle[x + 1]
                 if response > responses[place]:
                     while place > first and responses[place - 1] < response:

@@ -1,5 +1,6 @@
 """Array types. Those with a `Layout` can annotate a kernel, which is compiled for exactly that layout."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
@@ -43,11 +44,13 @@ class Deferred:
     def __init__(self, shape: tuple[int, ...], make: Callable[[], Array]) -> None:
         self.shape, self._make = shape, make
         self._made: Array | None = None
+        self._making = threading.Lock()
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
-        if self._made is None:
-            self._made = self._make()
-        return self._made
+        with self._making:
+            if self._made is None:
+                self._made = self._make()
+            return self._made
 
 
 def then(image: Array | Deferred, change: Callable[[Array], Array]) -> Array | Deferred:

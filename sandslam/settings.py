@@ -39,6 +39,8 @@ class MappingSettings(_Section):
     """Roughly how many points a keyframe sees, old and new together."""
     keyframe_overlap: Share = 0.62
     """A frame becomes a keyframe when it tracks less than this share of the most points tracked since the last one."""
+    keyframe_baselines: PositiveFloat = 2.5
+    """Or when it is this many baselines from the last one. A rig shakes, so its scale needs many stereo pairs."""
     local_keyframes: PositiveInt = 2
     """Frames are tracked against the points of this many newest keyframes."""
     max_patch_scale: Annotated[float, Field(gt=1.0)] = 1.5

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sandslam import plugins
-from sandslam.arrays import Array, Indices, Matrices
+from sandslam.arrays import Array, Deferred, Indices, Matrices
 from sandslam.errors import InputError
 from sandslam.features import Frontend
 from sandslam.geometry import lens, se3
@@ -60,7 +60,7 @@ class Slam:
         self._maker = Maker.of(settings, self.frontend, recogniser, camera.fx)
         saved = self._load(settings.input.localize) if settings.input.localize else SavedMap()
 
-        pool = ThreadPoolExecutor(2, "sandslam-mapper") if thread_count(threads) > 1 else None
+        self._pool = pool = ThreadPoolExecutor(3, "sandslam-mapper") if thread_count(threads) > 1 else None
         self._mapper = Mapper(camera, settings, saved.world, plugins.backend("backend", backend, settings), pool)
         self._odometry = Odometry(Tracker(camera, settings.tracking), self._mapper)
         self._places = Places(recogniser, saved.signatures)
@@ -85,6 +85,8 @@ class Slam:
         if not math.isfinite(timestamp):
             raise InputError(f"the timestamp must be a finite number of seconds, not {timestamp}")
         self._sameness.check(frame)
+        if self._pool and isinstance(frame.right, Deferred) and self._odometry.history.keyframe_is_due:
+            self._pool.submit(np.asarray, frame.right)  # while the left image is tracked
         self._finished, loops = None, self._closer.loops_in_effect
         self._step = (
             self._track_in_map(frame, timestamp)
@@ -147,7 +149,7 @@ class Slam:
 
     def _track_in_map(self, frame: PreparedFrame, timestamp: float) -> Step | None:
         step = self._odometry.track(frame, timestamp)
-        if step and step.tracked and self._mapper.learn(frame, step.tracked):
+        if step and step.tracked and self._mapper.learn(frame, step.tracked, self._odometry.place.keyframe_from_camera):
             self._closer.wait()
             self._odometry.make_keyframe(frame, step.tracked)
             self._closer.keyframe_added(frame)

@@ -70,14 +70,16 @@ class Mapper:
         trial.start_segment(frame, np.eye(4))
         return trial.local
 
-    def learn(self, frame: PreparedFrame, tracked: Tracked) -> bool:
+    def learn(self, frame: PreparedFrame, tracked: Tracked, keyframe_from_camera: Matrix) -> bool:
         """Refresh the tracked points' descriptors, and say whether the frame should become a keyframe."""
         assert self.local is not None
         self.local.descriptors[tracked.points] = frame.descriptors[tracked.keypoints]
         self.map.count_sightings(self.local.ids[tracked.points])
         self._most_tracked = max(self._most_tracked, len(tracked.points))
-        fresh = np.count_nonzero(tracked.stretch <= self._settings.mapping.max_patch_scale)
-        return bool(fresh < self._settings.mapping.keyframe_overlap * self._most_tracked)
+        settings = self._settings.mapping
+        fresh = np.count_nonzero(tracked.stretch <= settings.max_patch_scale)
+        is_far = np.linalg.norm(keyframe_from_camera[:3, 3]) > settings.keyframe_baselines * self._camera.baseline_m
+        return bool(is_far or fresh < settings.keyframe_overlap * self._most_tracked)
 
     def add_keyframe(self, frame: PreparedFrame, tracked: Tracked, keyframe_from_camera: Matrix) -> None:
         local, settings = self.local, self._settings

@@ -5,10 +5,10 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
 from sandslam.arrays import Array, Descriptors, Indices, Matrix, Vector
-from sandslam.jit import kernel
+from sandslam.jit import count_bits, kernel
 
 UNRELATED_PAIRS = 4096
 
@@ -31,11 +31,6 @@ def chance_distance(descriptors: Descriptors, share: float) -> float:
     return float(np.partition(distances, rank := int(share * len(distances)))[rank])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(_: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 def distance(a: Descriptors, i: int, b: Descriptors, j: int) -> float:
     """Hamming or Euclidean, by the type of the rows. It exists only inside kernels."""
     raise NotImplementedError
@@ -46,7 +41,7 @@ def _distance_for(a: Any, i: Any, b: Any, j: Any) -> Callable[[Any, Any, Any, An
     def hamming(a: Any, i: Any, b: Any, j: Any) -> float:
         bits = np.uint64(0)
         for k in range(a.shape[1]):
-            bits += _count_bits(a[i, k] ^ b[j, k])
+            bits += count_bits(a[i, k] ^ b[j, k])
         return float(bits)
 
     def euclidean(a: Any, i: Any, b: Any, j: Any) -> float:

@@ -31,6 +31,12 @@ class History:
     def last_is_keyframe(self) -> bool:
         return self.keyframe_frames[-1:] == [len(self._timestamps) - 1]
 
+    @property
+    def keyframe_is_due(self) -> bool:
+        """A guess for the next frame, by the rhythm so far."""
+        *_, before, last = 0, 0, *self.keyframe_frames[-2:]
+        return 0 <= (len(self._timestamps) - last) - (last - before) <= 1
+
     def poses(self, world_from_keyframe: Matrices) -> Matrices:
         """(N, 4, 4). A frame is placed from the keyframes on both sides of it, the nearer counting for more."""
         relative, starts = np.reshape(self._keyframe_from_camera, (-1, 4, 4)), self.keyframe_frames

@@ -20,7 +20,7 @@ WIDE_SEARCH = 5.0
 NEARBY_RATIO, DISTANT_RATIO = 0.9, 0.8
 """How far a match must beat the runner-up, in a small window and in a large one."""
 ROUGH_LOSS_SCALES = np.array([4.0, 2.0, 1.0, 0.7, 0.5, 0.5])
-FINE_LOSS_SCALES = np.array([6.0, 3.0, 1.5, 1.5, 1.5])
+FINE_LOSS_SCALES = np.array([6.0, 3.0, 2.0, 2.0, 2.0])
 WARP_LEEWAY = np.array([[0.1, 0.1, 10.0], [0.1, 0.1, 10.0]])
 KEYPOINT_SIGMA_PX = 0.6
 COVERAGE_THERE, COVERAGE_FORESEEN = 0.45, 0.3
