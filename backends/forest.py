@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from sandslam.arrays import Array, BitRows, Image, Indices, Pixels, SmallIndices, with_room
+from sandslam.arrays import Array, BitRows, FloatRows, Image, Indices, Pixels, SmallIndices, with_room
 from sandslam.jit import helper, kernel
 from sandslam.tracking.descriptors import distance
 
@@ -44,8 +44,8 @@ class DescriptorForest:
                 return best.copy()
             best = np.unpackbits(best.view(np.uint8), axis=1).astype(np.float32)
         # The side of a random plane that two descriptors lie on differs more often the wider their angle.
-        sides = (best - best.sum(axis=0) / max(len(best), 1)) @ _planes(best.shape[1]) > 0.0
-        return np.packbits(sides, axis=1).view(np.uint64)
+        centred = best - best.sum(axis=0) / max(len(best), 1)
+        return np.packbits(_product(centred, _planes(best.shape[1])) > 0.0, axis=1).view(np.uint64)
 
     def add(self, signature: Array) -> None:
         first, end = self._code_count, self._code_count + len(signature)
@@ -74,6 +74,18 @@ class DescriptorForest:
 def _planes(dimensions: int) -> Array:
     """Saved maps depend on these, so they come from the generator whose stream numpy has frozen."""
     return np.random.RandomState(0).standard_normal((dimensions, 64 * WORDS)).astype(np.float32)
+
+
+@kernel
+def _product(rows: FloatRows, columns: FloatRows) -> FloatRows:
+    """BLAS would wake its threads for this, and they would spin on the cores that tracking needs."""
+    product = np.zeros((len(rows), columns.shape[1]), np.float32)
+    for i in range(len(rows)):
+        for k in range(len(columns)):
+            factor = rows[i, k]
+            for j in range(columns.shape[1]):
+                product[i, j] += factor * columns[k, j]
+    return product
 
 
 @helper

@@ -1,8 +1,9 @@
-# More points and a longer window, for when time matters less.
+# More points, more stereo pairs and a longer window, for when time matters less.
 keypoints: 2500
 mapping:
   points_per_keyframe: 1200
+  keyframe_baselines: 0.8
   local_keyframes: 3
 adjustment:
-  window: 10
-  iterations: 4
+  window: 8
+  iterations: 2

@@ -1,7 +1,9 @@
 # Fewer points and keyframes, for a slow or busy computer.
-keypoints: 1000
+keypoints: 900
 mapping:
   points_per_keyframe: 400
-  keyframe_overlap: 0.6
+  keyframe_overlap: 0.5
+  keyframe_baselines: 8.0
+  max_patch_scale: 1.7
 adjustment:
-  window: 4
+  window: 3

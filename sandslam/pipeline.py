@@ -24,8 +24,6 @@ Watcher = Callable[[int, PreparedFrame, TrackResult], None]
 
 BUSY_THREADS = 2
 """With more, there is time to decode every right image ahead, and spare the tracker those of its keyframes."""
-SWITCH_INTERVAL_S = 0.0005
-"""A thread that returns from a kernel waits up to this long for the GIL. Python's own is a whole frame's time."""
 
 
 def track_sequence(
@@ -36,7 +34,7 @@ def track_sequence(
     numbers, track_seconds = list[int](), list[float]()
     failure: BaseException | None = None
     start, cpu_start = time.perf_counter(), time.process_time()
-    with _threads_in_accord():
+    with _single_threaded_libraries():
         try:
             with closing(_prepared_frames(slam, sequence, threads)) as frames:
                 for shot, prepared in frames:
@@ -116,14 +114,12 @@ def _batches(shots: Iterable[Shot], size: int) -> Iterator[list[Shot]]:
 
 
 @contextmanager
-def _threads_in_accord() -> Iterator[None]:
+def _single_threaded_libraries() -> Iterator[None]:
     """Whole frames run in parallel, so OpenCV's and torch's own threads would only compete with them."""
     controls: list[tuple[Any, Any]] = [(cv2.getNumThreads, cv2.setNumThreads)]
     if torch := sys.modules.get("torch"):
         controls.append((torch.get_num_threads, torch.set_num_threads))
     with ExitStack() as restore:
-        restore.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(SWITCH_INTERVAL_S)
         for count, limit in controls:
             restore.callback(limit, count())
             limit(1)

@@ -50,7 +50,7 @@ class MappingSettings(_Section):
 
 
 class AdjustmentSettings(_Section):
-    window: Annotated[int, Field(ge=1, le=100)] = 6
+    window: Annotated[int, Field(ge=1, le=100)] = 4
     """How many of the newest keyframes local bundle adjustment moves. As many again hold them in place."""
     iterations: Annotated[int, Field(ge=0, le=1000)] = 1
     """Steps for each new keyframe; 0 turns adjustment off."""

@@ -54,13 +54,14 @@ class Errand(Generic[Result]):
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
     """Like `map`, with a bounded number of results made early. An exception is raised in its item's turn.
 
-    The items are drawn on a thread of their own, since drawing them may be work too, as in a video.
+    The items are drawn on a thread of their own, since drawing them may be work too, as in a video. The last
+    worker joins in only while the results run short: otherwise the caller needs its core.
     """
     if threads == 1:
         yield from map(work, items)
         return
-    drawer, pool = ThreadPoolExecutor(1, "sandslam-reader"), ThreadPoolExecutor(threads, "sandslam-ahead")
-    remaining, queued = iter(items), deque[Future[list[Result]]]()
+    drawer, regular, spare = pools = [ThreadPoolExecutor(count, "sandslam-ahead") for count in (1, threads - 1, 1)]
+    remaining, queued = iter(items), deque[tuple[Future[list[Result]], Executor]]()
 
     def worked(drawn: Future[list[Item]]) -> list[Result]:
         return list(map(work, drawn.result()))
@@ -68,10 +69,13 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: in
     try:
         while True:
             while len(queued) <= QUEUED_PER_THREAD * threads:
-                queued.append(pool.submit(worked, drawer.submit(list, islice(remaining, 1))))
-            if not (one := queued.popleft().result()):
+                busy = [pool for future, pool in queued if not future.done()]
+                is_short = len(busy) > QUEUED_PER_THREAD * threads // 2
+                pool = spare if is_short and busy.count(regular) > busy.count(spare) * (threads - 1) else regular
+                queued.append((pool.submit(worked, drawer.submit(list, islice(remaining, 1))), pool))
+            if not (one := queued.popleft()[0].result()):
                 return
             yield one[0]
     finally:
-        pool.shutdown(cancel_futures=True)
-        drawer.shutdown(cancel_futures=True)
+        for each in reversed(pools):
+            each.shutdown(cancel_futures=True)
