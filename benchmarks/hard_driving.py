@@ -1,6 +1,6 @@
 """Spoil a real clip in the ways that driving does, and compare each run with the unspoilt one.
 
-    python benchmarks/hard_driving.py SEQUENCE [--frontend NAME]
+python benchmarks/hard_driving.py SEQUENCE [--frontend NAME]
 """
 
 import argparse
@@ -60,7 +60,9 @@ def van_crosses_while_standing(frames: list[Frame]) -> Spoilt:
         return (wide[:, 2 * width : 3 * width] + rng.normal(0, 1.5, image.shape)).clip(0, 255).astype(np.uint8)
 
     for index, frame in enumerate(frames):
-        for start in np.linspace(-van.shape[1], width + VAN_DISPARITY_PX, STOP_FRAMES, dtype=int) if index == stop else ():
+        for start in (
+            np.linspace(-van.shape[1], width + VAN_DISPARITY_PX, STOP_FRAMES, dtype=int) if index == stop else ()
+        ):
             yield index, covered(frame.left, start), covered(frame.right, start - VAN_DISPARITY_PX)
         yield index, frame.left, frame.right
 

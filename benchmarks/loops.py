@@ -1,6 +1,6 @@
 """Loop closing on sequences with exact poses: what it finds, what it gains and what it costs.
 
-    python benchmarks/loops.py SEQUENCE... [--frontend NAME] [--focal-error PERCENT] [--tail 500]
+python benchmarks/loops.py SEQUENCE... [--frontend NAME] [--focal-error PERCENT] [--tail 500]
 """
 
 import argparse
@@ -38,7 +38,9 @@ def main() -> None:
     parser.add_argument("--focal-error", type=float, default=0.0, help="make the focal length wrong by this percentage")
     parser.add_argument("--tail", type=int, help="also time this many last frames, in the whole run and alone")
     args = parser.parse_args()
-    print("| input | stretches closed | false links | worst link, m | drift %, off | APE m, off | on | frames/s, off | on |")
+    print(
+        "| input | stretches closed | false links | worst link, m | drift %, off | APE m, off | on | frames/s, off | on |"
+    )
     print("| --- " * 9 + "|")
     for path in args.sequences:
         sequence, factor = sandslam.open_sequence(path), 1.0 + args.focal_error / 100.0
@@ -49,7 +51,9 @@ def main() -> None:
 
         stretches, linked = revisited_stretches(truth), {frame for loop in on.loops for frame in loop.frames}
         closed = sum(bool(linked.intersection(stretch)) for stretch in stretches)
-        errors = [se3.invert(truth[loop.frames]) @ truth[loop.earlier_frames] @ loop.earlier_from_camera for loop in on.loops]
+        errors = [
+            se3.invert(truth[loop.frames]) @ truth[loop.earlier_frames] @ loop.earlier_from_camera for loop in on.loops
+        ]
         errors = np.concatenate([np.empty((0, 4, 4)), *errors])
         false = sum(not se3.within(error, FALSE_M, FALSE_RAD) for error in errors)
         worst_m = np.linalg.norm(errors[:, :3, 3], axis=1).max(initial=0.0)

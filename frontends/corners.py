@@ -41,7 +41,7 @@ def spread_corners(image: Image, count: int) -> Array:
     cell_px = max(8, round(math.sqrt(image.size * CORNERS_PER_CELL / count)))
     xy, responses = _best_in_cells(np.ascontiguousarray(image), cell_px)
     found = np.flatnonzero(responses)
-    order = np.argsort(found % CANDIDATES_PER_CELL + 1.0 / (1.0 + responses[found]), kind="stable")
+    order = np.argsort(found % CANDIDATES_PER_CELL + 1.0 / (1.0 + responses[found]))
     return xy[found[order[:count]]].astype(np.float32)
 
 

@@ -234,7 +234,7 @@ def test_plain_pngs_decode_as_libpng_does_under_every_filter(rng):
     damaged = bytearray(data)
     damaged[rng.integers(len(data))] ^= 1 << rng.integers(8)
     try:
-        assert np.array_equal(decode_raw(bytes(damaged), "it"), image)
+        assert np.array_equal(decode_raw(bytes(damaged), "it", later=True), image)
     except InputError as error:
         assert str(error).startswith("it: ")  # noqa: PT017 - either outcome is right
 

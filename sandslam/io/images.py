@@ -31,14 +31,14 @@ def read_png16(path: Path) -> Array:
     return image
 
 
-def read_raw(path: Path) -> Array | Deferred:
-    """uint8 or uint16, grey (H, W) or RGB (H, W, 3). It is deferred only if its checksums vouch for it."""
-    return decode_raw(read_bytes(path, FILE_MB), path)
+def read_raw(path: Path, later: bool = False) -> Array | Deferred:
+    """uint8 or uint16, grey (H, W) or RGB (H, W, 3). With `later`, deferred if its checksums vouch for it."""
+    return decode_raw(read_bytes(path, FILE_MB), path, later)
 
 
-def decode_raw(data: bytes, name: Path | str) -> Array | Deferred:
+def decode_raw(data: bytes, name: Path | str, later: bool = False) -> Array | Deferred:
     """The format goes by the content. Any alpha channel goes."""
-    image = _open_png(data, name) if data.startswith(b"\x89PNG") else _decode_other(data, name)
+    image = _open_png(data, name, later) if data.startswith(b"\x89PNG") else _decode_other(data, name)
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{name}: holds {image.dtype} values instead of 8 or 16 bits")
     if isinstance(image, Deferred) or image.ndim == 2:
@@ -61,7 +61,7 @@ def require_size(name: Path | str, width: int, height: int) -> None:
         )
 
 
-def _open_png(data: bytes, name: Path | str) -> Array | Deferred:
+def _open_png(data: bytes, name: Path | str, later: bool) -> Array | Deferred:
     """OpenCV would print the cause of a failure instead of raising it."""
     from sandslam.io.png import parse_plain  # it loads a kernel, which other messages need not wait for
 
@@ -75,7 +75,7 @@ def _open_png(data: bytes, name: Path | str) -> Array | Deferred:
         except (RuntimeError, ValueError) as error:
             raise InputError(f"{name}: corrupt or cut short ({error})") from error
 
-    return Deferred(plain.shape, decode) if plain else decode()
+    return Deferred(plain.shape, decode) if later and plain and plain.is_intact() else decode()
 
 
 def _decode_other(data: bytes, name: Path | str) -> Array:

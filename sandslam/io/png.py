@@ -23,15 +23,21 @@ NONE, SUB, UP, AVERAGE, PAETH = range(5)
 
 @dataclass(frozen=True)
 class PlainPng:
-    """8-bit grey or RGB, whole and with the right checksums."""
+    """8-bit grey or RGB, and not cut short."""
 
     shape: tuple[int, ...]
-    stream: list[memoryview]
+    chunks: list[memoryview]
+    """Those with the image: each one's type, data and checksum."""
+
+    def is_intact(self) -> bool:
+        """Without decoding it, which has a checksum of its own."""
+        return all(_crc32(chunk[:-4]) == int.from_bytes(chunk[-4:]) for chunk in self.chunks)
 
     def decode(self) -> Array:
-        """Raises RuntimeError or ValueError if it was written wrongly."""
+        """Raises RuntimeError or ValueError if it is corrupt."""
         rows = np.empty((self.shape[0], 1 + math.prod(self.shape[1:])), np.uint8)
-        if len(imagecodecs.deflate_decode(b"".join(self.stream), out=rows.reshape(-1).data)) != rows.size:
+        stream = b"".join([chunk[4:-4] for chunk in self.chunks])
+        if len(imagecodecs.deflate_decode(stream, out=rows.reshape(-1).data)) != rows.size:
             raise ValueError("too little image data")
         if rows[:, 0].max() > PAETH:
             raise ValueError("unknown filter")
@@ -39,22 +45,20 @@ class PlainPng:
 
 
 def parse_plain(data: bytes) -> PlainPng | None:
-    """None for any other kind of file or any damage, which libpng then decodes or names."""
+    """None for any other kind of file or one cut short, which libpng then decodes or names."""
     try:
         start, width, height, bits, colour, methods = HEADER.unpack_from(data)
         if (start, bits, methods) != (START, 8, bytes(3)) or colour not in CHANNELS or width * height == 0:
             return None
-        view, at, kind, stream = memoryview(data), 8, b"", []
+        view, at, kind, chunks = memoryview(data), 8, b"", []
         while kind != b"IEND":
             length, kind = struct.unpack_from(">I4s", data, at)
-            chunk, at = view[at + 4 : at + 8 + length], at + length + 12
-            if _crc32(chunk) != struct.unpack_from(">I", data, at - 4)[0]:
-                return None
             if kind == b"IDAT":
-                stream.append(chunk[4:])
+                chunks.append(view[at + 4 : at + length + 12])
+            at += length + 12
     except struct.error:
         return None
-    return PlainPng((height, width, *CHANNELS[colour]), stream)
+    return PlainPng((height, width, *CHANNELS[colour]), chunks)
 
 
 def _crc32(chunk: memoryview) -> int:

@@ -141,4 +141,4 @@ def _pair_stamped(sides: list[dict[Key, Path]], seconds: dict[Key, float], most_
 
 
 def _read_pair(left: Path, right: Path) -> tuple[Array | Deferred, Array | Deferred]:
-    return read_raw(left), read_raw(right)
+    return read_raw(left), read_raw(right, later=True)
