@@ -38,9 +38,7 @@ def main() -> None:
     parser.add_argument("--focal-error", type=float, default=0.0, help="make the focal length wrong by this percentage")
     parser.add_argument("--tail", type=int, help="also time this many last frames, in the whole run and alone")
     args = parser.parse_args()
-    print(
-        "| input | stretches closed | false links | worst link, m | drift %, off | APE m, off | on | frames/s, off | on |"
-    )
+    print("| input | closed | false links | worst, m | drift %, off | APE m, off | on | frames/s, off | on |")
     print("| --- " * 9 + "|")
     for path in args.sequences:
         sequence, factor = sandslam.open_sequence(path), 1.0 + args.focal_error / 100.0

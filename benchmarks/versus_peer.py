@@ -14,20 +14,19 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 
 import sandslam
 from sandslam.eval import drift, evaluate
+from sandslam.eval.table import LONG_PATH_M, Figures
 from sandslam.geometry import se3
 from sandslam.io.calibration.kitti import calibration_text
 from sandslam.io.sequence import Sequence
 from sandslam.io.trajectory import Trajectory
 
-LONG_PATH_M = 300.0
-"""From this length on, drift is the devkit's; below it, over 20 and 40 m."""
 COLUMNS = {
     "fps": ("frames/s", ".0f"),
     "cpu_ms_per_frame": ("CPU ms/frame", ".1f"),
@@ -36,11 +35,10 @@ COLUMNS = {
     "drift": ("drift %", ".3f"),
     "drift_deg": ("°/100 m", ".3f"),
     "ape": ("APE m", ".3f"),
+    "length": ("length / true", ".4f"),
     "reversal": ("reversal %", ".3f"),
     "reversal_deg": ("°/100 m", ".3f"),
 }
-
-Figures = dict[str, float | None]
 
 
 @dataclass
@@ -67,10 +65,12 @@ def run_sandslam(sequence: Path, frames: str, options: list[str], scratch: Path)
     return Outcome(json.loads((out / "run.json").read_text()), sandslam.read_trajectory(out / "trajectory.txt").poses)
 
 
-def run_peer(peer: list[Path], staged: Path, sequence: Sequence, paced: bool) -> Outcome:
-    poses = staged / "peer.txt"
-    printed = subprocess.run([*peer, staged, poses, *["--paced"] * paced], check=True, capture_output=True, text=True)
-    figures = json.loads(printed.stdout.splitlines()[-1])
+def run_peer(peer: list[Path], staged: Path, sequence: Sequence, paced_poses: Path | None = None) -> Outcome:
+    """Unpaced, for its speed; or paced, for its poses, unless that file has them already."""
+    poses, figures = paced_poses or staged / "peer.txt", {}
+    if not (paced_poses and paced_poses.exists()):
+        command = [*peer, staged, poses, *["--paced"] * bool(paced_poses)]
+        figures = json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
     return Outcome(figures, sequence.camera.for_rig(sandslam.read_trajectory(poses).poses))
 
 
@@ -91,7 +91,7 @@ def accuracy(sequence: Sequence, first_scored: int, forward: Outcome, backward: 
         scores = evaluate(estimate[first_scored:], truth)
         kind = "drift" if scores["path_length_m"] >= LONG_PATH_M else "short_drift"
         figures |= {"drift": scores[f"{kind}_percent"], "drift_deg": scores[f"{kind}_deg_per_100m"]}
-        figures["ape"] = scores["ape_rmse_m"]
+        figures |= {"ape": scores["ape_rmse_m"], "length": scores["estimate_length_m"] / scores["path_length_m"]}
         if (sequence.path / "poses.txt").exists():  # where renders keep their exact poses
             figures["lost_frames"] = max(figures["lost_frames"] or 0, lost_motions(forward.poses, truth.poses))
     if backward and len(backward.poses) == len(sequence):
@@ -108,22 +108,27 @@ def medians(runs: Iterable[Figures], keys: Iterable[str]) -> Figures:
 def measure(text: str, peer: list[Path] | None, args: argparse.Namespace, scratch: Path) -> dict[str, Figures]:
     path, at, first = text.rpartition("@")
     path, first_scored = (path, int(first)) if at and first.isdecimal() else (text, 0)
-    sequence, options = sandslam.open_sequence(path), [f"--config={args.config}", f"--frontend={args.frontend}"]
+    sequence, variants = sandslam.open_sequence(path), list(product(args.frontend.split(","), args.config.split(",")))
+    options = {", ".join(pair): [f"--frontend={pair[0]}", f"--config={pair[1]}"] for pair in variants}
     staged, speed = stage(sequence, scratch / "forward"), list(COLUMNS)[:3]
 
-    ours, theirs = [], []
+    ours, theirs, rows = {name: [] for name in options}, [], {}
     for _ in range(args.repeats):
-        ours.append(run_sandslam(Path(path), ":", options, scratch))
-        theirs += [run_peer(peer, staged, sequence, paced=False)] if peer else []
-    reverse = drift.travelled_m(ours[0].poses)[-1] < LONG_PATH_M
-    backward = run_sandslam(Path(path), "::-1", options, scratch) if reverse else None
-    rows = {"sandslam": medians((run.figures for run in ours), speed)}
-    rows["sandslam"] |= accuracy(sequence, first_scored, ours[0], backward)
+        for name, runs in ours.items():
+            runs.append(run_sandslam(Path(path), ":", options[name], scratch))
+        theirs += [run_peer(peer, staged, sequence)] if peer else []
+    for name, runs in ours.items():
+        reverse = drift.travelled_m(runs[0].poses)[-1] < LONG_PATH_M
+        backward = run_sandslam(Path(path), "::-1", options[name], scratch) if reverse else None
+        rows[name] = medians((run.figures for run in runs), speed) | accuracy(sequence, first_scored, runs[0], backward)
     if peer:
         staged_backward, paced = stage(sequence[::-1], scratch / "backward"), []
-        for _ in range(0 if args.speed_only else args.repeats):
-            backward = run_peer(peer, staged_backward, sequence, paced=True) if reverse else None
-            paced.append(accuracy(sequence, first_scored, run_peer(peer, staged, sequence, paced=True), backward))
+        for repeat in range(0 if args.speed_only else args.repeats):
+            files = [
+                (args.keep or scratch) / f"{Path(path).name}-{way}-{repeat}.txt" for way in ("forward", "backward")
+            ]
+            backward = run_peer(peer, staged_backward, sequence, files[1]) if reverse else None
+            paced.append(accuracy(sequence, first_scored, run_peer(peer, staged, sequence, files[0]), backward))
         rows["ORB-SLAM3"] = medians((run.figures for run in theirs), speed) | medians(paced, COLUMNS)
     return rows
 
@@ -135,8 +140,9 @@ def main() -> None:
     parser.add_argument("--peer-script", type=Path, help="by default $SANDSLAM_TEST_DATA/peer/orbslam3.py")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--speed-only", action="store_true", help="skip the peer's paced runs, and so its accuracy")
-    parser.add_argument("--config", default="default")
-    parser.add_argument("--frontend", default="orb")
+    parser.add_argument("--keep", type=Path, help="a folder in which the peer's paced poses are kept and found again")
+    parser.add_argument("--config", default="default", help="one or more, with commas")
+    parser.add_argument("--frontend", default="orb", help="likewise")
     args = parser.parse_args()
     script = args.peer_script or Path(os.environ.get("SANDSLAM_TEST_DATA", ""), "peer", "orbslam3.py")
     if args.peer_python and not script.is_file():

@@ -54,7 +54,8 @@ def _tests() -> Pixels:
     dot = np.zeros((side, side), np.uint8)
     dot[side // 2, side // 2] = 255
     darker, brighter = (
-        np.unpackbits(orb.compute(image, keypoints)[1], axis=1, bitorder="little").T > 0 for image in (255 - dot, dot)
+        np.unpackbits(np.asarray(orb.compute(image, keypoints)[1], np.uint8), axis=1, bitorder="little").T > 0
+        for image in (255 - dot, dot)
     )
     (low, high), (other_low, other_high) = (
         [np.array([extreme(offsets[setting], axis=0) for setting in bits]) for extreme in (np.min, np.max)]

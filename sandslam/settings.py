@@ -54,7 +54,7 @@ class AdjustmentSettings(_Section):
     """How many of the newest keyframes local bundle adjustment moves. As many again hold them in place."""
     iterations: Annotated[int, Field(ge=0, le=1000)] = 1
     """Steps for each new keyframe; 0 turns adjustment off."""
-    loss_scale: PositiveFloat = 0.8
+    loss_scale: PositiveFloat = 1.2
     """The error, in standard deviations, at which an observation keeps half its weight."""
     calibrate: bool = True
     """Estimate the distortion and the error in disparity that the calibration has left."""

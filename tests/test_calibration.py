@@ -5,8 +5,9 @@ import re
 import cv2
 import numpy as np
 import pytest
-from helpers import generators, raw_rig
+from helpers import generators
 from hypothesis import given
+from recordings import raw_rig
 
 import sandslam
 from sandslam import InputError, load_calibration
@@ -62,7 +63,8 @@ def texts_of(kind):
     if kind == "ros":
         return [
             f"image_width: {SIZE[0]}\nimage_height: {SIZE[1]}\ndistortion_model: plumb_bob\n"
-            f"camera_matrix:\n  data: {listed(lens.matrix)}\ndistortion_coefficients:\n  data: {listed(lens.distortion)}\n"
+            f"camera_matrix:\n  data: {listed(lens.matrix)}\n"
+            f"distortion_coefficients:\n  data: {listed(lens.distortion)}\n"
             f"rectification_matrix:\n  data: {listed(rotation)}\nprojection_matrix:\n  data: {listed(projection)}\n"
             for lens, rotation, projection in sides[::-1]
         ]

@@ -5,8 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import raw_pairs, raw_rig
-from recordings import write_folders
+from recordings import raw_pairs, raw_rig, write_folders
 
 import sandslam
 from sandslam import InputError

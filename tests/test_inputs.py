@@ -10,9 +10,9 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
-from helpers import generators, raw_pairs, raw_rig, worst_error_m
+from helpers import generators, worst_error_m
 from hypothesis import given
-from recordings import write_bag, write_folders, write_video
+from recordings import raw_pairs, raw_rig, write_bag, write_folders, write_video
 
 import sandslam
 from sandslam import InputError, open_sequence

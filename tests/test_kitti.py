@@ -5,7 +5,8 @@ import struct
 import cv2
 import numpy as np
 import pytest
-from helpers import raw_pairs, raw_rig, worst_error_m
+from helpers import worst_error_m
+from recordings import raw_pairs, raw_rig
 
 import sandslam
 from sandslam import InputError, open_sequence

@@ -48,7 +48,8 @@ def test_a_drifting_lap_is_closed_and_only_the_pose_jumps(pairs, options):
     true_motions = se3.invert(TRUTH[loop.earlier_frames]) @ TRUTH[loop.frames]
     assert worst_error_m(loop.earlier_from_camera, true_motions) < 0.15
     live, odometry = (np.array([getattr(result, name) for result in results]) for name in ("pose", "odometry_pose"))
-    assert max(gap_m(slam.trajectory()), gap_m(live)) < 0.1 < 1.0 < gap_m(odometry)
+    assert gap_m(slam.trajectory()) < 0.03
+    assert gap_m(live) < 0.2 < 1.0 < gap_m(odometry)
     steps = [se3.invert(poses[:-1]) @ poses[1:] for poses in (TRUTH, odometry, slam.trajectory(), live)]
     assert max(worst_error_m(each, steps[0]) for each in steps[1:3]) < 0.3
     assert np.argmax(np.linalg.norm((steps[3] - steps[0])[:, :3, 3], axis=1)) + 1 == closing

@@ -27,7 +27,7 @@ class PlainPng:
 
     shape: tuple[int, ...]
     chunks: list[memoryview]
-    """Those with the image: each one's type, data and checksum."""
+    """Each one's type, data and checksum."""
 
     def is_intact(self) -> bool:
         """Without decoding it, which has a checksum of its own."""
@@ -36,7 +36,7 @@ class PlainPng:
     def decode(self) -> Array:
         """Raises RuntimeError or ValueError if it is corrupt."""
         rows = np.empty((self.shape[0], 1 + math.prod(self.shape[1:])), np.uint8)
-        stream = b"".join([chunk[4:-4] for chunk in self.chunks])
+        stream = b"".join([chunk[4:-4] for chunk in self.chunks if chunk[:4] == b"IDAT"])
         if len(imagecodecs.deflate_decode(stream, out=rows.reshape(-1).data)) != rows.size:
             raise ValueError("too little image data")
         if rows[:, 0].max() > PAETH:
@@ -53,8 +53,7 @@ def parse_plain(data: bytes) -> PlainPng | None:
         view, at, kind, chunks = memoryview(data), 8, b"", []
         while kind != b"IEND":
             length, kind = struct.unpack_from(">I4s", data, at)
-            if kind == b"IDAT":
-                chunks.append(view[at + 4 : at + length + 12])
+            chunks.append(view[at + 4 : at + length + 12])
             at += length + 12
     except struct.error:
         return None

@@ -16,7 +16,7 @@ from sandslam.geometry.bundle import BundleProblem
 from sandslam.geometry.reprojection import stepped
 from sandslam.geometry.schur import Linearisation, SchurSystem
 
-PRIOR_SIGMA_PX = 0.3
+PRIOR_SIGMA_PX = 1.0
 LARGEST_STEP_PX = 0.5
 NEWTON_GAIN = 1.4
 """A robust loss curves less than its weights say, so a step by those falls short."""
@@ -61,7 +61,9 @@ def read(problem: BundleProblem, system: SchurSystem, linear: Linearisation) -> 
 class Calibration:
     """The `lens` terms: the weighted mean of all readings so far, and of a prior that there is no error."""
 
-    def __init__(self) -> None:
+    def __init__(self, offset_only: bool) -> None:
+        """Whole-pixel measurements are too coarse for the other terms, which would fit their noise."""
+        self._estimated = slice(lens.OFFSET + 1 if offset_only else lens.BASELINE)
         self.terms: Vector = np.zeros(lens.TERMS)
         self._information = np.eye(lens.TERMS) / PRIOR_SIGMA_PX**2
         self._solved_with: dict[int, Vector] = {}
@@ -73,8 +75,8 @@ class Calibration:
         if reading:
             self._sensitivity |= zip(solved, reading.sensitivity, strict=True)
             self._information = self._information + reading.information
-            seen = slice(lens.BASELINE)
-            step = np.append(NEWTON_GAIN * np.linalg.solve(self._information[seen, seen], reading.pull[seen]), 0.0)
+            step, seen = np.zeros(lens.TERMS), self._estimated
+            step[seen] = NEWTON_GAIN * np.linalg.solve(self._information[seen, seen], reading.pull[seen])
             self.terms = self.terms + step * LARGEST_STEP_PX / max(np.abs(step).max(), LARGEST_STEP_PX)
             self.terms[lens.BASELINE] = _baseline_error_px(self.terms)
 

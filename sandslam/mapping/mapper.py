@@ -37,7 +37,7 @@ class Mapper:
     ) -> None:
         self.map = world
         self.local: LocalMap | None = None
-        self.calibration = Calibration()
+        self.calibration = Calibration(offset_only=not settings.tracking.refine)
         self._camera, self._settings, self._adjuster = camera, settings, adjuster
         self._adjustment = Errand[window.Solution](pool)
         self._most_tracked = 0.0
