@@ -1,6 +1,8 @@
 """Telling from the images whether a rig is set up rightly. A wrong one may well track, and give a wrong trajectory."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -61,19 +63,25 @@ class Finding:
 
 
 def require_sound(sequence: Sequence) -> None:
+    if fault := _agreed_fault(sequence, islice(sequence.shots, FRAMES_AT_START)):
+        raise InputError(f"{sequence.path}: {fault}")
+    if sequence.recording.may_slip and _agreed_fault(sequence, _last(sequence.shots)):
+        raise InputError(f"{sequence.path}: the cameras are out of step by the end: one of them must have lost a frame")
+
+
+def _agreed_fault(sequence: Sequence, shots: Iterable[Shot]) -> str | None:
     """The first pair that looks right is enough. One that cannot be read is left for the run to report."""
-    faults: list[str] = []
-    try:
-        for finding in findings(sequence, islice(sequence.shots, FRAMES_AT_START)):
+    fault = None
+    with suppress(InputError):
+        for finding in islice(findings(sequence, shots), FAULTS_TO_AGREE):
             if not finding.fault:
-                return
-            faults.append(finding.fault)
-            if len(faults) == FAULTS_TO_AGREE:
-                break
-    except InputError:
-        pass
-    if faults:
-        raise InputError(f"{sequence.path}: {faults[0]}")
+                return None
+            fault = fault or finding.fault
+    return fault
+
+
+def _last(shots: Iterable[Shot]) -> Iterator[Shot]:
+    yield from deque(shots, FAULTS_TO_AGREE)
 
 
 def findings(sequence: Sequence, shots: Iterable[Shot]) -> Iterable[Finding]:
@@ -101,7 +109,7 @@ def examine(sequence: Sequence, shot: Shot) -> Finding:
         fault = "the rows line up better before rectification: if the images are rectified already, pass --rectified"
     elif allowed_px <= error_px < np.inf:
         cause = "this is the wrong calibration" if rectifier.is_needed else "the images are unrectified"
-        fault = f"the rows of left and right do not line up (by {error_px:.1f} px, over {allowed_px:.1f}): {cause}"
+        fault = f"the rows do not line up (by {error_px:.1f} px): {cause}, or the cameras are out of step"
     elif matches.is_reversed:
         fault = "most disparities are negative: left and right are swapped, or this is the wrong calibration"
     return Finding(shot.number, matches, fault)

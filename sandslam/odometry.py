@@ -11,6 +11,7 @@ from sandslam.mapping.mapper import Mapper
 from sandslam.results import Status
 from sandslam.tracking.frame import PreparedFrame
 from sandslam.tracking.history import History
+from sandslam.tracking.local_map import LocalMap
 from sandslam.tracking.motion import MotionModel
 from sandslam.tracking.tracker import Tracked, Tracker
 
@@ -55,8 +56,7 @@ class Odometry:
     def track(self, frame: PreparedFrame, timestamp: float) -> Step | None:
         mapper, motion, seconds = self._mapper, self._motion, timestamp - self._measured.timestamp
         world_from_last = mapper.world_from_keyframe @ self._measured.keyframe_from_camera
-        predicted = se3.invert(world_from_last @ motion.predict(seconds))
-        tracked = mapper.local and self._tracker.track(frame, mapper.local, predicted, self._enough_support)
+        tracked = self._track_in(mapper.local, frame, world_from_last, seconds, self._enough_support)
         if not tracked:
             return None
         status = Status.RECOVERED if motion.knows_velocity and not tracked.as_predicted else Status.TRACKED
@@ -83,8 +83,7 @@ class Odometry:
     def restart_from_lost(self, frame: PreparedFrame, timestamp: float) -> PreparedFrame | None:
         """Start a segment at the previous, lost frame and return that, but only if this one can be tracked from it."""
         start, seconds = self._lost_frame, timestamp - self.place.timestamp
-        trial = start and self._mapper.trial_map(start)
-        tracked = trial and self._tracker.track(frame, trial, se3.invert(self._motion.predict(seconds)), math.inf)
+        tracked = start and self._track_in(self._mapper.trial_map(start), frame, np.eye(4), seconds, math.inf)
         if not (start and tracked):
             return None
         step = se3.invert(tracked.camera_from_world)
@@ -98,6 +97,14 @@ class Odometry:
         self._lost_in_a_row += 1
         self._lost_frame = frame if self._lost_in_a_row >= PATIENCE else None
         return Step(Status.LOST)
+
+    def _track_in(
+        self, local: LocalMap | None, frame: PreparedFrame, world_from_last: Matrix, seconds: float, enough: float
+    ) -> Tracked | None:
+        if local is None:
+            return None
+        step = self._motion.predict(seconds)
+        return self._tracker.track(frame, local, se3.invert(world_from_last @ step), math.hypot(*step[:3, 3]), enough)
 
     def _predicted(self, timestamp: float) -> Place:
         return self._measured.moved(self._motion.predict(timestamp - self._measured.timestamp), timestamp)

@@ -1,7 +1,7 @@
 """The whole job: open a sequence, track it, score it, and write the results."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +15,8 @@ from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.io import run_folder
 from sandslam.io.calibration import Calib
 from sandslam.io.config import Config, load_settings
-from sandslam.io.files import claim_file
-from sandslam.io.opening import input_overrides, open_input
+from sandslam.io.map_file import claim_map
+from sandslam.io.opening import input_overrides, open_input, side_overrides
 from sandslam.io.sequence import Sequence
 from sandslam.io.trajectory import tum_text
 from sandslam.loops.protocols import PlaceRecogniser
@@ -59,7 +59,7 @@ def run(
 
     If the run stops part-way, the poses so far are written, marked incomplete, and the cause is raised.
     """
-    named = input_overrides(left=left, right=right, frames=frames, truth=truth, localize=localize)
+    named = side_overrides(path, left, right) | input_overrides(frames=frames, truth=truth, localize=localize)
     named |= input_overrides(calib=calib, calib_unit=calib_unit, rectified=rectified)
     named |= plugins.names(frontend=frontend, backend=backend, places=places)
     others = {"device": device, "frontend_options.weights": weights and str(Path(weights).absolute())}
@@ -72,7 +72,9 @@ def run(
     if out is not None:
         run_folder.claim(Path(out), overwrite)
     if save_map is not None:
-        _claim_map(Path(save_map), settings.input.localize, overwrite)
+        if out is not None and Path(save_map).resolve() in [Path(out, name).resolve() for name in run_folder.FILES]:
+            raise InputError(f"{save_map}: is one of the run folder's own files: save the map under another name")
+        claim_map(Path(save_map), settings.input.localize, overwrite)
     if settings.input.check:
         require_sound(sequence)
 
@@ -95,21 +97,18 @@ def run(
             watchers.append(lambda _, __, result: live.show(result, slam.sighting))
         stop = stack.enter_context(deferred_stop())
         result = track_sequence(slam, sequence, threads, watchers, stop)
-        if save_map is not None and any(each.is_keyframe for each in result.results):
+        if save_map is not None and not _nothing_tracked(result):
             stack.callback(_save_map, slam, Path(save_map), result, overwrite)
         return _finished(result, sequence, album, out, overwrite)
 
 
-def _claim_map(path: Path, localize: Path | None, overwrite: bool) -> None:
-    if localize and path.resolve() == localize.resolve():
-        raise InputError(f"{path}: is the map to localise in, which is never changed: save to another file")
-    claim_file(path, overwrite)
-
-
 def _save_map(slam: "Slam", path: Path, result: Run, overwrite: bool) -> None:
-    """Part of a map is worth keeping, but not in place of a whole one."""
-    if not (result.failure and path.exists()):
+    """Part of a map is worth keeping, but not in place of a whole one, nor at the cost of the run's own message."""
+    if result.failure is None:
         slam.save_map(path, overwrite)
+    elif not path.exists():
+        with suppress(InputError):
+            slam.save_map(path)
 
 
 def _finished(result: Run, sequence: Sequence, album: Album, out: str | Path | None, overwrite: bool) -> Run:

@@ -15,7 +15,7 @@ from sandslam.geometry import lens, se3
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.config import Config, load_settings
-from sandslam.io.map_file import Maker, read_map, write_map
+from sandslam.io.map_file import Maker, claim_map, read_map, write_map
 from sandslam.loops import finish
 from sandslam.loops.atlas import Atlas
 from sandslam.loops.closer import LoopCloser
@@ -126,8 +126,11 @@ class Slam:
         """For `localize`. The file is written whole or not at all."""
         if (world := self._finish()).keyframe_count == 0:
             raise InputError(f"{path}: there is no map to save, since no frame has been tracked")
+        if len(self._places.signatures) != world.keyframe_count:
+            raise InputError(f"{path}: the map cannot be saved, since its place recogniser failed")
+        claim_map(Path(path), self.settings.input.localize, overwrite)
         saved = SavedMap(world, self._atlas.segments, self._places.signatures)
-        write_map(Path(path), to_arrays(saved, self.camera.rig_from_left), self._maker, overwrite)
+        write_map(Path(path), to_arrays(saved, self.camera.rig_from_left), self._maker)
 
     def sighting(self) -> Sighting:
         """What the newest frame was tracked by."""
@@ -194,10 +197,10 @@ class Slam:
 
     def _finish(self) -> Map:
         if self._finished is None:
-            loops, world = self._closer.loops(), self._mapper.map
-            world = world.moved_to(self._atlas.final_poses(self._mapper.best_keyframe_poses()))
+            self._closer.wait()
+            world = self._mapper.map.moved_to(self._atlas.final_poses(self._mapper.best_keyframe_poses()))
             finish.fuse(world, self._atlas.links)
-            if loops and self.settings.loops.final_iterations:
+            if self._closer.loops() and self.settings.loops.final_iterations:
                 finish.adjust_whole(world, self.camera, self._mapper.calibration.terms, self.settings)
             self._finished = world
         return self._finished

@@ -60,6 +60,45 @@ def test_image_folders_in_natural_order(pairs, tmp_path, sides, name, convert):
     assert ["has no partner" in note for note in sequence.recording.left_out] == [True]
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "period_s"),
+    [
+        ("imgL{n}", "imgR{n}", 0.1),
+        ("frame_{n:04d}_0", "frame_{n:04d}_1", 0.1),
+        ("4711-{n}", "815-{n}", 0.1),
+        ("20240131120000{n:02d}0", None, 0.1),
+        ("1700000000_{n:02d}0000000", None, 0.01),
+        ("50{n:02d}0000000", None, 0.01),
+        ("1700000000{n:02d}0", None, 0.01),
+    ],
+)
+def test_names_as_cameras_write_them_give_pairs_numbers_and_times(pairs, tmp_path, left, right, period_s):
+    for side, pattern, missing in (("left", left, 3), ("right", right or left, 6)):
+        (tmp_path / side).mkdir()
+        cv2.imwrite(str(tmp_path / side / "mask.png"), pairs[0][0])
+        for n in set(range(COUNT)) - {missing}:
+            cv2.imwrite(str(tmp_path / side / f"{pattern.format(n=n)}.png"), pairs[n][side == "right"])
+    sequence, kept = open_sequence(tmp_path, TYPED), np.r_[:3, 4:6, 7:COUNT]
+    assert_holds(sequence, pairs, kept)
+    assert np.array_equal(sequence.frame_numbers, kept)
+    assert np.allclose(sequence.timestamps - sequence.timestamps[0], period_s * kept, atol=1e-6)
+
+
+def test_named_sides_are_the_inputs_own_first(pairs, tmp_path, monkeypatch):
+    write_folders(tmp_path, pairs[:2], ("a", "b"))
+    write_folders(tmp_path / "other", pairs[:5], ("a", "b"))
+    monkeypatch.chdir(tmp_path)
+    assert len(open_sequence("other", TYPED, left="a", right="b")) == 5
+    assert sandslam.run("other", calib=TYPED, left="other/a", right="other/b").settings.input.left == "a"
+
+
+def test_two_videos_that_slip_apart_are_refused(pairs, tmp_path):
+    write_video(tmp_path / "l.avi", [left for left, _ in pairs])
+    write_video(tmp_path / "r.avi", [right for _, right in pairs[:4] + pairs[5:]])
+    with pytest.raises(InputError, match="out of step by the end"):
+        sandslam.run(tmp_path, calib=TYPED, left="l.avi", right="r.avi")
+
+
 def test_named_folders_of_jpegs_with_two_calibration_files(cli, pairs, tmp_path, true_poses):
     write_folders(tmp_path, pairs, ("a b", "c"), "{n}.jpg")
     (tmp_path / "one.yaml").write_text("f: 380\ncx: 319.5\ncy: 109.5")
@@ -110,7 +149,8 @@ def test_a_video_that_is_cut_short_keeps_its_poses_and_says_so(frames, tmp_path)
 def test_a_bags_images_are_paired_by_stamp(pairs, tmp_path, encoding):
     write_bag(tmp_path / "my.bag", pairs, CAMERA, encoding=encoding, missing={(0, 2), (1, 7)}, skew_s=0.002)
     sequence = open_sequence(tmp_path / "my.bag")
-    assert_holds(sequence, pairs, np.r_[:2, 3:7, 8:COUNT])
+    assert_holds(sequence, pairs, kept := np.r_[:2, 3:7, 8:COUNT])
+    assert np.array_equal(sequence.frame_numbers, kept)
     assert (sequence.camera.intrinsics, len(sequence.recording.left_out)) == (CAMERA.intrinsics, 2)
 
 
@@ -132,11 +172,14 @@ def test_what_is_wrong_with_a_bag_is_named(pairs, tmp_path):
 def test_pairing_by_time_never_shifts_whatever_is_missing_or_late(rng):
     present, delays = rng.random((2, 50)) < 0.8, rng.uniform(0, 0.5, 2)
     present[:, 25] = True
-    arrivals = [(side, 0.05 * n + rng.uniform(0, 0.003), n) for side, n in zip(*np.nonzero(present), strict=True)]
+    period_s = rng.choice([0.001, 0.05])
+    present[:, :3] = True
+    arrivals = [(side, period_s * (n + rng.uniform(0, 0.06)), n) for side, n in zip(*np.nonzero(present), strict=True)]
     arrivals.sort(key=lambda each: each[1] + delays[each[0]])
     left_out = []
-    paired = [pair for _, *pair in pair_by_time(arrivals, 0.004, left_out, "here")]
-    assert paired == [[n, n] for n in np.flatnonzero(present.all(axis=0))]
+    paired = [[number, *pair] for number, _, *pair in pair_by_time(arrivals, 0.004, left_out, "here")]
+    numbers = present.any(axis=0).cumsum() - 1
+    assert paired == [[numbers[n], n, n] for n in np.flatnonzero(present.all(axis=0))]
     assert len(left_out) == np.count_nonzero(present[0] != present[1])
 
 

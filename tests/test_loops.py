@@ -92,8 +92,28 @@ def test_a_repeated_facade_is_not_taken_for_the_place(pairs, kind):
     assert track([*pairs[:25], (left, right)])[1][-1].status is Status.LOST
 
 
-def test_a_jump_to_where_the_texture_repeats_is_never_called_recovered(pairs):
-    assert {track([*pairs[:3], pairs[far]])[1][-1].status for far in range(12, 80, 3)} == {Status.LOST}
+@pytest.mark.parametrize("config", ["default", "paper"])
+@pytest.mark.parametrize("gap", [[], [BLACK]], ids=["at once", "after a black frame"])
+def test_a_jump_to_where_the_texture_repeats_is_never_called_recovered(pairs, config, gap):
+    jumps = ([*pairs[3:6], *gap, pairs[far]] for far in range(20, 82, 5))
+    assert {track(each, config=config)[1][-1].status for each in jumps} == {Status.LOST}
+
+
+def test_a_pose_graph_that_fails_costs_no_pose(scratch_drive, tmp_path):
+    (tmp_path / "mine.py").write_text("class Broken:\n def optimise(self, graph): raise ZeroDivisionError('mine')")
+    for side in scratch_drive.glob("image_?"):
+        (side / "000039.png").write_bytes((side / "000002.png").read_bytes())
+    with pytest.raises(ZeroDivisionError):
+        sandslam.run(scratch_drive, tmp_path / "out", overrides={"pose_graph": f"{tmp_path}/mine.py:Broken"})
+    poses = sandslam.read_trajectory(tmp_path / "out/trajectory.txt").poses
+    assert worst_error_m(poses[39:], poses[2:3]) < 0.02
+
+
+def test_a_saved_maps_guessed_segment_keeps_its_number_and_bends_nothing(pairs, tmp_path):
+    track([*pairs[:10], BLACK, BLACK, *pairs[45:60]])[0].save_map(tmp_path / "two.map")
+    slam, _ = track(pairs[5:58], localize=tmp_path / "two.map")
+    assert (set(slam.segments()), worst_error_m(slam.trajectory(), TRUTH[5:58]) < 0.1) == ({0}, True)
+    assert set(track(pairs[50:], localize=tmp_path / "two.map")[0].segments()) == {1}
 
 
 def test_a_kidnapped_camera_is_relocalised_at_once(pairs):

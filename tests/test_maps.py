@@ -108,6 +108,9 @@ def test_an_earlier_map_goes_only_on_request_and_only_for_a_whole_one(scratch_dr
     (scratch_drive / "image_0" / "000009.png").write_bytes(b"")
     with pytest.raises(InputError, match="corrupt"):
         sandslam.run(scratch_drive, save_map=path, overwrite=True)
+    (scratch_drive / "image_0" / "000001.png").write_bytes((scratch_drive / "image_0" / "000039.png").read_bytes())
+    with pytest.raises(InputError, match="no frame could be tracked"):
+        sandslam.run(scratch_drive, frames=":2", save_map=path, overwrite=True)
     with pytest.raises(InputError, match="no map to save"):
         Slam(CAMERA).save_map(path, overwrite=True)
     assert path.read_text() == "mine"

@@ -58,3 +58,15 @@ def test_oxts_becomes_camera_0_ground_truth_as_in_pykitti(real_data):
     assert np.allclose(sequence.truth().poses, np.linalg.inv(expected[0]) @ expected, atol=1e-4)
     assert sequence.camera.baseline_m == pytest.approx(raw.calib.b_gray, abs=1e-6)
     assert sequence.timestamps[1] == pytest.approx(0.103373, abs=1e-6)
+
+
+def test_a_narrow_view_does_not_let_self_calibration_run_away(real_data):
+    from hard_driving import nothing_near
+
+    sequence = sandslam.open_sequence(real_data / SEQUENCE_06)
+    slam = sandslam.Slam(sequence.camera)
+    for index, left, right in nothing_near(list(sequence)):
+        slam.track(left, right, 0.1 * index)
+    assert drift.travelled_m(slam.trajectory())[-1] == pytest.approx(
+        drift.travelled_m(sequence.truth().poses)[-1], 0.008
+    )

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from sandslam.checking import Matches
 
 PAIRS = 7
-STREAM_STEP = 10
-"""A stream is sampled near its start, since it cannot be skipped through."""
+LIVE_STEP, LONGEST_STREAM_STEP = 10, 300
+"""A stream cannot be skipped through, so a long one is sampled near its start."""
 LINES = 16
 
 
@@ -38,18 +38,17 @@ def command(
     from sandslam.cli.display import left_out_rows, print_rows
     from sandslam.io.config import load_settings, parse_assignments
     from sandslam.io.files import claim_file, write_whole
-    from sandslam.io.opening import input_overrides, open_input
+    from sandslam.io.opening import input_overrides, open_input, side_overrides
 
     if out and out.suffix.lower() != ".png":
         raise InputError(f"{out}: must end in .png")
     claim_file(picture := out or Path("sandslam-check.png"), overwrite or out is None)
-    named = input_overrides(
-        calib=calib, calib_unit=calib_unit, rectified=rectified, left=left, right=right, frames=frames
-    )
-    opened = open_input(
-        shared.input_path(sequence, left), load_settings(None, parse_assignments(assignments or []) | named).input
-    )
-    step = max(len(opened) // PAIRS, 1) if isinstance(opened.shots, list) else STREAM_STEP
+    path = shared.input_path(sequence, left)
+    named = input_overrides(calib=calib, calib_unit=calib_unit, rectified=rectified, frames=frames)
+    named |= side_overrides(path, left, right)
+    opened = open_input(path, load_settings(None, parse_assignments(assignments or []) | named).input)
+    step = max((opened.count - 1) // (PAIRS - 1), 1) if opened.count else LIVE_STEP
+    step = step if isinstance(opened.shots, list) else min(step, LONGEST_STREAM_STEP)
     examined = [examine(opened, shot) for shot in opened[: PAIRS * step : step].shots]
     telling = [each for each in examined if each.tells]
     faulty = [each for each in telling if each.fault]
@@ -89,6 +88,8 @@ def command(
     print_rows([*rows, ("picture", str(picture))])
     if is_wrong or not telling:
         raise InputError(shown.fault or "left and right share too little texture to tell: do they show the same scene?")
+    if len(faulty) > 1:
+        raise InputError(f"in frames {', '.join(str(each.number) for each in faulty)}, {faulty[0].fault}")
     print("Nothing is wrong.")
 
 

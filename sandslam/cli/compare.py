@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from sandslam.cli.options import Assignments, Calib, CalibUnit, Device, Frames, listed
+from sandslam.cli.options import Assignments, Calib, CalibUnit, Device, Frames, Left, Rectified, Right, listed
 from sandslam.errors import InputError
 
 
@@ -18,6 +18,9 @@ def command(
     repeats: Annotated[int, Option(metavar="N", help="Run with N seeds, for a median and a range.")] = 1,
     assignments: Assignments = None,
     frames: Frames = None,
+    left: Left = None,
+    right: Right = None,
+    rectified: Rectified = None,
     calib: Calib = None,
     calib_unit: CalibUnit = None,
     truth: Annotated[Path | None, Option(metavar="FILE", help="The ground truth, for a single input.")] = None,
@@ -34,6 +37,7 @@ def command(
     if truth and len(inputs) > 1:
         raise InputError("--truth can be the ground truth of one input only")
     named = input_overrides(frames=frames, calib=calib, calib_unit=calib_unit, truth=truth)
+    named |= input_overrides(left=left, right=right, rectified=rectified)
     named |= {"device": device} if device else {}
     with progress_bar("runs") as progress:
         comparison = compare(

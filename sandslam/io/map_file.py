@@ -42,8 +42,13 @@ class Maker:
         )
 
 
-def write_map(path: Path, arrays: Mapping[str, Array], maker: Maker, overwrite: bool) -> None:
+def claim_map(path: Path, localize: Path | None, overwrite: bool) -> None:
+    if localize and path.resolve() == localize.resolve():
+        raise InputError(f"{path}: is the map to localise in, which is never changed: save to another file")
     claim_file(path, overwrite)
+
+
+def write_map(path: Path, arrays: Mapping[str, Array], maker: Maker) -> None:
     packed = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     facts = {"format": FORMAT, "format_version": FORMAT_VERSION, "crc32": _checksum(packed), "maker": asdict(maker)}
     write_whole(path, safetensors.numpy.save(packed, {"sandslam": json.dumps(facts)}))

@@ -33,6 +33,7 @@ def open_sequence(
     With `frames`, a slice as text, the times and the truth need only reach as far as those frames.
     """
     named = input_overrides(calib=calib, truth=truth, frames=frames, **options)
+    named |= side_overrides(path, *(str(options.get(side) or "") for side in ("left", "right")))
     return open_input(path, load_settings(None, named).input)
 
 
@@ -41,10 +42,20 @@ def input_overrides(**given: object) -> dict[str, object]:
     values = {name: value for name, value in given.items() if value is not None}
     if "calib" in values:
         values["calib"] = calib_names(values["calib"])  # type: ignore[arg-type]
-    for name in values.keys() & {"truth", "localize", "left", "right"}:
-        path = Path(str(values[name]))
-        values[name] = str(path.absolute() if path.exists() or name in ("truth", "localize") else values[name])
+    values |= {name: str(Path(str(values[name])).absolute()) for name in values.keys() & {"truth", "localize"}}
     return {f"input.{name}": value for name, value in values.items()}
+
+
+def side_overrides(path: str | Path, left: str | Path | None, right: str | Path | None) -> dict[str, object]:
+    """A side is looked for in the input first. One that lies in it is recorded so, to suit another input too."""
+
+    def recorded(side: Path) -> str:
+        home, whole = Path(path).absolute(), side.absolute()
+        if ((home / side).exists() and not side.is_absolute()) or not whole.exists():
+            return side.as_posix()
+        return str(whole.relative_to(home) if whole.is_relative_to(home) and whole != home else whole)
+
+    return {f"input.{name}": recorded(Path(side)) for name, side in (("left", left), ("right", right)) if side}
 
 
 def open_input(path: str | Path, settings: InputSettings) -> Sequence:
@@ -99,7 +110,9 @@ def _rectifier(recording: Recording, settings: InputSettings, size: Size) -> Rec
         raise InputError(f"{recording.path}: comes with no calibration: name it with --calib")
     rig = calib if isinstance(calib, Rig) else read_rig(calib, size, recording.kitti_camera)
     name = f"{recording.path}'s calibration" if isinstance(calib, Rig) else " and ".join(calib)
-    rectified = recording.is_rectified if settings.rectified is None else settings.rectified
+    rectified = (
+        recording.is_rectified and rig.rectified is not None if settings.rectified is None else settings.rectified
+    )
     return rectifier_for(rig, name, size, settings.calib_unit, rectified, wary=settings.check)
 
 

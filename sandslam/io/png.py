@@ -36,7 +36,7 @@ class PlainPng:
     def decode(self) -> Array:
         """Raises RuntimeError or ValueError if it is corrupt."""
         rows = np.empty((self.shape[0], 1 + math.prod(self.shape[1:])), np.uint8)
-        stream = b"".join([chunk[4:-4] for chunk in self.chunks if chunk[:4] == b"IDAT"])
+        stream = b"".join([chunk[4:-4] for chunk in self.chunks if bytes(chunk[:4]) == b"IDAT"])
         if len(imagecodecs.deflate_decode(stream, out=rows.reshape(-1).data)) != rows.size:
             raise ValueError("too little image data")
         if rows[:, 0].max() > PAETH:

@@ -60,6 +60,8 @@ class Recording:
     """All that it reads, so that a comparison notices a change."""
     is_rectified: bool = False
     """Whether the images are known to have been rectified by their calibration already."""
+    may_slip: bool = False
+    """Whether one camera may have lost a frame with no trace in its stamps, so that the end needs checking too."""
     all_numbers: Indices | None = None
     """Of the frames that either camera has, which a file with one row a frame may go by."""
     kitti_camera: int = 0

@@ -28,7 +28,8 @@ class Atlas:
         self.links: list[Link] = []
         self.segments = segments
         """For each keyframe: 0 if measurements tie it to the map's first, or else which guess it hangs from."""
-        self._world, self._optimiser, self._baseline_m = world, optimiser, baseline_m
+        self._world, self._baseline_m = world, baseline_m
+        self._optimiser: PoseGraphOptimiser | None = optimiser
         self._world_from_odometry = [np.eye(4)] * len(segments)
         self._travelled_m = [0.0] * len(segments)
         self._next_segment = max(segments, default=-1) + 1
@@ -56,11 +57,10 @@ class Atlas:
     def accept(self, links: list[Link], reshape: bool) -> None:
         """Move the newest keyframe to where its link says and, if asked, spread that move over the whole map."""
         self.links += links
-        link, odometry, frozen = links[-1], self._world.world_from_keyframe, self._world.frozen
+        link, odometry = links[-1], self._world.world_from_keyframe
         kept, joined = sorted((self.segments[link.earlier], self.segments[link.keyframe]))
         if kept != joined:
-            kept, joined = (self.segments[link.earlier], self.segments[-1]) if link.earlier < frozen else (kept, joined)
-            self.segments[frozen:] = [kept if segment == joined else segment for segment in self.segments[frozen:]]
+            self.segments[:] = [kept if segment == joined else segment for segment in self.segments]
         if reshape or kept != joined:
             self._world_from_odometry = list(self._optimised(odometry, LIVE_NODES) @ se3.invert(odometry))
         else:
@@ -74,7 +74,7 @@ class Atlas:
         """Whether odometry allows the newest keyframe to be near an earlier one, or at `earlier_from_keyframe`."""
         keyframe = len(self.segments) - 1
         if self.segments[earlier] != self.segments[keyframe]:
-            return True
+            return not self._world.frozen  # a saved map's segments cannot be moved to meet
         expected = se3.invert(self._pose(earlier)) @ self._pose(keyframe)
         path_m = self._travelled_m[keyframe] - self._travelled_m[earlier]
         most_rad = SLACK_RAD + DRIFT_RAD_PER_M * path_m
@@ -89,4 +89,7 @@ class Atlas:
         return np.asarray(self._world_from_odometry[keyframe] @ self._world.world_from_keyframe[keyframe])
 
     def _optimised(self, odometry: Matrices, nodes: int) -> Matrices:
-        return graph.optimised(self._world, odometry, self.links, self._optimiser, self._baseline_m, nodes)
+        optimiser, self._optimiser = self._optimiser, None  # one that fails does so once, and costs no pose
+        poses = graph.optimised(self._world, odometry, self.links, optimiser, self._baseline_m, nodes)
+        self._optimiser = optimiser
+        return poses

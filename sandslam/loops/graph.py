@@ -23,7 +23,12 @@ Edge = tuple[int, int, Matrix]
 
 
 def optimised(
-    world: Map, odometry: Matrices, links: list[Link], optimiser: PoseGraphOptimiser, baseline_m: float, nodes: int
+    world: Map,
+    odometry: Matrices,
+    links: list[Link],
+    optimiser: PoseGraphOptimiser | None,
+    baseline_m: float,
+    nodes: int,
 ) -> Matrices:
     """(K, 4, 4) `world_from_keyframe`. The graph has about `nodes` of them, and those between follow smoothly."""
     if not links:
@@ -31,7 +36,9 @@ def optimised(
     stride = max((len(odometry) - world.frozen) // nodes, SHORTEST_STRIDE)
     measured = [(link.earlier, link.keyframe, link.earlier_from_keyframe) for link in _thinned(world, links, stride)]
     poses, guessed = _assembled(world, odometry, measured)
-    starts = np.array(world.segment_starts)
+    if optimiser is None:
+        return poses
+    starts = np.array(_movable_starts(world))
     regular = np.arange(world.frozen, len(poses), stride)
     ends = [keyframe for edge in measured + guessed for keyframe in edge[:2]]
     chosen = np.unique(np.concatenate([regular, starts, starts[1:] - 1, [len(poses) - 1], ends]))
@@ -52,6 +59,11 @@ def optimised(
     return poses
 
 
+def _movable_starts(world: Map) -> list[int]:
+    """A saved map is one rigid body, whatever its segments."""
+    return [start for start in world.segment_starts if not 0 < start < world.frozen]
+
+
 def _thinned(world: Map, links: list[Link], stride: int) -> list[Link]:
     """Neighbouring links err together, so one of them says what all do."""
     kinds = {
@@ -63,7 +75,7 @@ def _thinned(world: Map, links: list[Link], stride: int) -> list[Link]:
 
 def _assembled(world: Map, odometry: Matrices, measured: list[Edge]) -> tuple[Matrices, list[Edge]]:
     """Segments moved whole to where links put them; and the guessed steps that hold those which no link does."""
-    poses, starts = odometry.copy(), world.segment_starts
+    poses, starts = odometry.copy(), _movable_starts(world)
     body = np.searchsorted(starts, np.arange(len(poses)), side="right")
 
     def join(first: int, second: int, first_from_second: Matrix) -> bool:

@@ -56,6 +56,9 @@ def from_arrays(arrays: Mapping[str, Array], rig_from_left: Matrix) -> SavedMap:
     parts = (np.split(column, arrays["keyframe.observations"].cumsum()[:-1]) for column in columns)
     for pose, *seen in zip(poses, *parts, strict=True):
         world.add_keyframe(pose, Observations(*seen))
-    world.frozen, world.segment_starts = len(poses), [0]
+    world.frozen, world.segment_starts = (
+        len(poses),
+        np.flatnonzero(np.diff(arrays["keyframe.segment"], prepend=-1)).tolist(),
+    )
     signatures = np.split(arrays["signatures"], arrays["keyframe.signature_rows"].cumsum()[:-1])
     return SavedMap(world, arrays["keyframe.segment"].tolist(), signatures)

@@ -40,16 +40,19 @@ def read(problem: BundleProblem, system: SchurSystem, linear: Linearisation) -> 
     """Regress the errors on that part of each term's effect which moving the poses and points cannot hide."""
     # Fixed keyframes would vote for the terms that they were solved with, so all but one are let go.
     solver = system.solver(linear, np.arange(len(problem.fixed)) == 0, 1e-9)
+    # At the measured pixels, a term that shrank the image would seem to explain their noise too.
+    poses, points = problem.camera_from_world, problem.points[problem.point_index]
+    predicted = problem.camera.project(se3.transform(poses[problem.camera_index], points))
     weights, steps, effects = -linear.roots[:, None] * problem.weights, [], []
     for term in np.eye(lens.TERMS):
-        shifts = lens.corrections(problem.camera.intrinsics, term, problem.measured)
+        shifts = lens.corrections(problem.camera.intrinsics, term, predicted)
         effect = shifts * weights[:, [0, 2, 3]]
         effect[:, 0] += shifts[:, 1] * weights[:, 1]
         step = solver.step(np.ascontiguousarray(effect))
         steps.append(step.poses)
         effects.append(step.remaining.ravel())
 
-    poses, pose_steps, unhidden = problem.camera_from_world, np.stack(steps, axis=2), np.array(effects)
+    pose_steps, unhidden = np.stack(steps, axis=2), np.array(effects)
     carried = se3.adjoint(poses[1:] @ se3.invert(poses[:-1])) @ pose_steps[:-1]
     information, pull = (
         np.einsum("an,bn->ab", unhidden, unhidden),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sandslam.arrays import Indices, Matrix, Vector
-from sandslam.geometry import lens
+from sandslam.geometry import lens, se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.settings import TrackingSettings
 from sandslam.tracking import coverage, patches
@@ -23,8 +23,9 @@ ROUGH_LOSS_SCALES = np.array([4.0, 2.0, 1.0, 0.7, 0.5, 0.5])
 FINE_LOSS_SCALES = np.array([6.0, 3.0, 2.0, 2.0, 2.0])
 WARP_LEEWAY = np.array([[0.1, 0.1, 10.0], [0.1, 0.1, 10.0]])
 KEYPOINT_SIGMA_PX = 0.6
-COVERAGE_THERE, COVERAGE_FORESEEN = 0.45, 0.3
-"""The shares of the image that it must match in: of where the map shows from that pose, and from the prediction."""
+COVERAGE_OF_MAP, COVERAGE_OF_IMAGE, STEP_ERROR = 0.45, 0.25, 0.4
+ABOVE_CHANCE = 5.0
+"""Unrefined matches must be this many times as many as chance gives."""
 CLEAR_LEAD = 1.1
 """A pose from a wider search must have this many times the support to win."""
 
@@ -62,8 +63,10 @@ class Tracker:
         self._pixel = camera.fx / REFERENCE_FOCAL_PX
         self._tolerance_px = settings.refine_radius_px * max(self._pixel, 1.0)
 
-    def track(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix, enough: float) -> Tracked | None:
-        """The best-supported pose, or None. `predicted` is `camera_from_world` by the motion model.
+    def track(
+        self, frame: PreparedFrame, local: LocalMap, predicted: Matrix, step_m: float, enough: float
+    ) -> Tracked | None:
+        """The best-supported pose, or None. `predicted` is `camera_from_world` by the motion model, `step_m` ahead.
 
         The search widens until a pose has `enough` support.
         """
@@ -72,9 +75,9 @@ class Tracker:
         best = None
         for attempt, rough in enumerate(self._rough_poses(frame, local, predicted)):
             found = self._measure(frame, local, rough, as_predicted=attempt == 0)
-            leads = found and (best is None or found.support > CLEAR_LEAD * best.support)
-            if found and leads and (attempt == 0 or self._is_believable(frame, local, found, predicted)):
-                best = found
+            if found and (best is None or found.support > CLEAR_LEAD * best.support):
+                is_plain = found.as_predicted and (self._settings.refine or found.support >= enough)
+                best = found if is_plain or self._is_believable(frame, local, found, predicted, step_m) else best
             if best and best.support >= enough:
                 break
         return best
@@ -89,13 +92,18 @@ class Tracker:
             rough = next(self._rough_poses(frame, local, guess))
         return None if rough is None else self._measure(frame, local, rough, as_predicted=guess is not None)
 
-    def _is_believable(self, frame: PreparedFrame, local: LocalMap, found: Tracked, predicted: Matrix) -> bool:
-        """A wide search finds any repeated texture, but that matches in one part of the image alone."""
-        there, foreseen = (
-            coverage.cells_expected(self._camera, frame, local, pose, fresh_only=True)
-            for pose in (found.camera_from_world, predicted)
-        )
-        return coverage.cells_holding(frame, found.xy) >= max(COVERAGE_THERE * there, COVERAGE_FORESEEN * foreseen)
+    def _is_believable(
+        self, frame: PreparedFrame, local: LocalMap, found: Tracked, predicted: Matrix, step_m: float
+    ) -> bool:
+        """A wide search finds any repeated texture, but that matches in one part of the image alone.
+
+        After a long step only far points are left, in few parts. That will do only near the prediction.
+        """
+        pose, cells = found.camera_from_world, coverage.cells_holding(frame, found.xy)
+        if cells < COVERAGE_OF_MAP * coverage.cells_expected(self._camera, frame, local, pose, fresh_only=True):
+            return False
+        is_foreseen = np.linalg.norm((pose @ se3.invert(predicted))[:3, 3]) < STEP_ERROR * step_m
+        return bool(is_foreseen) or cells >= COVERAGE_OF_IMAGE * coverage.cells_holding(frame, frame.xy)
 
     def _rough_poses(self, frame: PreparedFrame, local: LocalMap, predicted: Matrix) -> Iterator[Matrix]:
         """The ladder of recovery: near the prediction, far around it, and anywhere."""
@@ -151,7 +159,7 @@ class Tracker:
             self._camera, rough, local.positions[points], ideal_xy, weights, np.ones(len(xy)), FINE_LOSS_SCALES
         )
         agree = np.flatnonzero(fit.errors < self._settings.outlier_sigmas)
-        if len(agree) < self._settings.min_inliers:
+        if len(agree) < max(self._settings.min_inliers, ABOVE_CHANCE * self._by_chance(frame, local)):
             return None
         points, keypoints, xy, weights, stretch = (part[agree] for part in (points, keypoints, xy, weights, stretch))
         support = float(local.votes[points].sum())
@@ -168,6 +176,11 @@ class Tracker:
             matches,
             as_predicted,
         )
+
+    def _by_chance(self, frame: PreparedFrame, local: LocalMap) -> float:
+        """How many inliers any pose would get. Patch alignment lets none through."""
+        in_window = len(frame.xy) * (2.0 * self._tolerance_px) ** 2 / frame.left.size
+        return 0.0 if self._settings.refine else len(local.ids) * in_window * self._settings.chance_match
 
     def _align(
         self, frame: PreparedFrame, local: LocalMap, pose: Matrix, points: Indices, keypoints: Indices

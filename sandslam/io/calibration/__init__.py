@@ -28,6 +28,7 @@ USUAL_NAMES = (
     "[ie][nx]trinsics.*ml",
     "*left.y*ml|*right.y*ml",
     "SN*.conf",
+    "cam[01]/sensor.yaml|mav0/cam[01]/sensor.yaml",
 )
 UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 BASELINES_M = (0.005, 2.0)
@@ -81,7 +82,9 @@ def read_rig(names: list[str], size: Size | None, kitti_camera: int = 0) -> Rig:
         ]
     else:
         texts = [(read_text(Path(name), SMALL_FILE_MB), Path(name)) for name in names]
-        if is_kitti(*texts[0]):
+        if any(is_kitti(*text) for text in texts):
+            if len(texts) > 1:
+                raise InputError(f"{' and '.join(names)}: a KITTI calibration is one file")
             return KittiCalibration(texts[0][1]).rig(kitti_camera, size)
         documents = [parse_document(*text) for text in texts]
     with naming(" and ".join(names)):

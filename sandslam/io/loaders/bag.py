@@ -42,7 +42,7 @@ class Bag:
 
         def shots() -> Iterator[Shot]:
             pairs = pair_by_time(_images(path, topics), settings.max_skew_s, left_out, path)
-            for number, (stamp, left, right) in enumerate(pairs):
+            for number, stamp, left, right in pairs:
                 name = f"{path}, frame {number}"
                 yield Shot(number, stamp, partial(ros_messages.decode_pair, left, right, name), name)
 
@@ -89,13 +89,9 @@ def _image_topics(path: Path, bag: Any, settings: InputSettings) -> list[str]:
         if not all(named) or named[0] == named[1]:
             raise InputError(f"{path}: --left and --right must name two topics, and {listed}")
         return named
-    pairs = [
-        [name, name.replace(*words)]
-        for name in present
-        for words in SIDE_WORDS
-        if words[0] in name and "depth" not in name.lower()
-    ]
-    pairs = [pair for pair in pairs if pair[1] in present]
+    lower = {name.lower(): name for name in present if "depth" not in name.lower()}
+    partners = ((name, name.replace(*words)) for name in lower for words in SIDE_WORDS if words[0] in name)
+    pairs = [[lower[left], lower[right]] for left, right in partners if right in lower]
     if len(pairs) != 1:
         raise InputError(
             f"{path}: holds {len(pairs) or 'no'} stereo pairs by name: choose with --left and --right; {listed}"

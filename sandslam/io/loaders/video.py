@@ -32,7 +32,7 @@ class Video:
 
     def open(self, path: Path, settings: InputSettings) -> Recording:
         files, left_out = named_sides(path, settings) or [path], list[str]()
-        frames = min(int(open_video(file).get(cv2.CAP_PROP_FRAME_COUNT)) for file in files)
+        frames, *longer = sorted({int(open_video(file).get(cv2.CAP_PROP_FRAME_COUNT)) for file in files})
 
         def side_by_side() -> Iterator[Shot]:
             for number, (stamp, _, picture) in enumerate(_pictures(files[0], 0, settings.fps)):
@@ -41,12 +41,12 @@ class Video:
         def two_videos() -> Iterator[Shot]:
             merged = heapq.merge(*(_pictures(file, side, settings.fps) for side, file in enumerate(files)))
             arrivals = ((side, stamp, picture) for stamp, side, picture in merged)
-            for number, (stamp, *pair) in enumerate(pair_by_time(arrivals, settings.max_skew_s, left_out, files[0])):
+            for number, stamp, *pair in pair_by_time(arrivals, settings.max_skew_s, left_out, files[0]):
                 yield Shot(number, stamp, partial(_from_bgr, *pair))
 
         stream = Stream(side_by_side if len(files) == 1 else two_videos, frames if frames > 0 else None)
         calib = [] if settings.calib else find_calibration(files[0].parent)
-        return Recording(files[0], stream, calib, left_out=left_out, files=files)
+        return Recording(files[0], stream, calib, left_out=left_out, files=files, may_slip=bool(longer))
 
 
 def open_video(path: Path) -> cv2.VideoCapture:
