@@ -20,7 +20,7 @@ from sandslam.frontends.dense import describing_frontend
 from sandslam.geometry import se3
 from sandslam.learning.pairs.depth import stereo_disparity, temporal_pair
 
-STEP, KEYPOINTS, RIGHT_WITHIN_PX = 3, 1500, 2.0
+STEP, KEYPOINTS, RIGHT_WITHIN_PX = 3, 1200, 2.0
 WINDOWS_PX = {"±16 px": 16.0, "±80 px": 80.0, "whole image": np.inf}
 
 

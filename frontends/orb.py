@@ -24,7 +24,7 @@ class Orb:
     metric: Literal["hamming"] = "hamming"
     thread_safe = True
 
-    def __init__(self, keypoints: int = 1500, corners: str = "spread") -> None:
+    def __init__(self, keypoints: int = 1200, corners: str = "spread") -> None:
         self._detect, self._tests = corner_detector(corners, keypoints), _tests()
 
     def extract(self, image: Array) -> Features:

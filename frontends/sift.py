@@ -19,7 +19,7 @@ class Sift:
     metric: Literal["l2"] = "l2"
     thread_safe = True
 
-    def __init__(self, keypoints: int = 1500, corners: str = "spread") -> None:
+    def __init__(self, keypoints: int = 1200, corners: str = "spread") -> None:
         self._detect = corner_detector(corners, keypoints)
 
     def extract(self, image: Array) -> Features:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from sandslam.errors import InputError
-from sandslam.io.recording import Shot
+from sandslam.io.recording import Shot, Stream
 from sandslam.io.sequence import Sequence
 from sandslam.results import Run, TrackResult
 from sandslam.signals import StopRequest
@@ -91,7 +91,9 @@ def _prepared_frames(slam: Slam, sequence: Sequence, threads: int) -> Generator[
             fault = error
         return shots[: len(pairs)], slam.prepare(pairs).copy if ahead else partial(slam.prepare, pairs), fault
 
-    with closing(map_ahead(read, _batches(sequence.shots, size), threads)) as batches:
+    with closing(
+        map_ahead(read, _batches(sequence.shots, size), threads, isinstance(sequence.shots, Stream))
+    ) as batches:
         for shots, prepared, fault in batches:
             yield from zip(shots, prepared(), strict=True)
             if fault:

@@ -35,7 +35,7 @@ class TrackingSettings(_Section):
 
 
 class MappingSettings(_Section):
-    points_per_keyframe: Annotated[int, Field(ge=50, le=100_000)] = 700
+    points_per_keyframe: Annotated[int, Field(ge=50, le=100_000)] = 550
     """Roughly how many points a keyframe sees, old and new together."""
     keyframe_overlap: Share = 0.62
     """A frame becomes a keyframe when it tracks less than this share of the most points tracked since the last one."""
@@ -110,7 +110,7 @@ class Settings(_Section):
     frontend_options: dict[str, Any] = {}
     """Keyword arguments that the frontend must take, such as `corners`, or SAND's `weights` and `precision`."""
     keypoints: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """How many an image, for a frontend that takes this argument. The built-in ones find 1,500."""
+    """How many an image, for a frontend that takes this argument. The built-in ones find 1,200."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """Where the network runs, for a frontend that takes this argument."""
     backend: str = "schur"

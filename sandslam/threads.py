@@ -51,10 +51,12 @@ class Errand(Generic[Result]):
         self._outcome = None
 
 
-def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
+def map_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, slow_items: bool = False
+) -> Generator[Result, None, None]:
     """Like `map`, with a bounded number of results made early. An exception is raised in its item's turn.
 
-    The items are drawn on a thread of their own, since drawing them may be work too, as in a video. The last
+    `slow_items`, such as a video's frames, are drawn on a thread of their own. The last
     worker joins in only while the results run short: otherwise the caller needs its core.
     """
     if threads == 1:
@@ -63,8 +65,11 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: in
     drawer, regular, spare = pools = [ThreadPoolExecutor(count, "sandslam-ahead") for count in (1, threads - 1, 1)]
     remaining, queued = iter(items), deque[tuple[Future[list[Result]], Executor]]()
 
-    def worked(drawn: Future[list[Item]]) -> list[Result]:
-        return list(map(work, drawn.result()))
+    def worked(drawn: Callable[[], list[Item]]) -> list[Result]:
+        return list(map(work, drawn()))
+
+    def draw() -> Callable[[], list[Item]]:
+        return drawer.submit(list, islice(remaining, 1)).result if slow_items else list(islice(remaining, 1)).copy
 
     try:
         while True:
@@ -72,7 +77,7 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: in
                 busy = [pool for future, pool in queued if not future.done()]
                 is_short = len(busy) > QUEUED_PER_THREAD * threads // 2
                 pool = spare if is_short and busy.count(regular) > busy.count(spare) * (threads - 1) else regular
-                queued.append((pool.submit(worked, drawer.submit(list, islice(remaining, 1))), pool))
+                queued.append((pool.submit(worked, draw()), pool))
             if not (one := queued.popleft()[0].result()):
                 return
             yield one[0]

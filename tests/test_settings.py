@@ -20,7 +20,7 @@ def test_overrides_beat_the_preset_which_beats_the_defaults():
     settings = load_settings("fast", parse_assignments(texts))
     assert (settings.adjustment.window, settings.input.frames, settings.tracking.chance_match) == (9, "10:20", 0.01)
     assert settings.frontend_options == {"keypoints": 7}
-    assert settings.mapping.points_per_keyframe == 400
+    assert settings.mapping.points_per_keyframe == 350
     assert settings.adjustment.iterations == Settings().adjustment.iterations
 
 

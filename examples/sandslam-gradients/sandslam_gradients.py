@@ -15,7 +15,7 @@ class Gradients:
     metric = "l2"
     thread_safe = True
 
-    def __init__(self, keypoints: int = 1500, corners: str = "spread") -> None:
+    def __init__(self, keypoints: int = 1200, corners: str = "spread") -> None:
         self.detect = corner_detector(corners, keypoints)
 
     def extract(self, image: np.ndarray) -> sandslam.Features:

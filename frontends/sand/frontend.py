@@ -27,7 +27,7 @@ class Sand:
 
     def __init__(
         self,
-        keypoints: int = 1500,
+        keypoints: int = 1200,
         corners: str = "spread",
         weights: str | Path | None = None,
         device: str = "auto",

@@ -12,7 +12,7 @@ from sandslam.jit import helper, kernel
 
 OFFSET, BY_X, BY_Y, BY_X2, BY_X3, BY_XY, RADIAL_3, RADIAL_5, BASELINE = range(TERMS := 9)
 """The first six bend the disparity alone. The last is in pixels at the distance of a calibration target."""
-TARGET_BASELINES = 18.0
+TARGET_BASELINES = 20.0
 
 
 @helper
