@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--frontend", default="orb")
     parser.add_argument("--config", default="default")
     parser.add_argument("--focal-error", type=float, default=0.0, help="make the focal length wrong by this percentage")
+    parser.add_argument("--repeats", type=int, default=1, help="for the speeds")
     parser.add_argument("--tail", type=int, help="also time this many last frames, in the whole run and alone")
     args = parser.parse_args()
     print("| input | closed | false links | worst, m | drift %, off | APE m, off | on | frames/s, off | on |")
@@ -45,7 +46,8 @@ def main() -> None:
         camera, truth = sequence.camera, sequence.truth().poses
         options = {"frontend": args.frontend, "config": args.config}
         options["calib"] = replace(camera, fx=factor * camera.fx, fy=factor * camera.fy)
-        on, off = sandslam.run(path, **options), sandslam.run(path, loops=False, **options)
+        runs = [[sandslam.run(path, loops=loops, **options) for loops in (False, True)] for _ in range(args.repeats)]
+        (off, on), speeds = runs[0], np.median([[run.fps for run in pair] for pair in runs], axis=0)
 
         stretches, linked = revisited_stretches(truth), {frame for loop in on.loops for frame in loop.frames}
         closed = sum(bool(linked.intersection(stretch)) for stretch in stretches)
@@ -57,7 +59,7 @@ def main() -> None:
         worst_m = np.linalg.norm(errors[:, :3, 3], axis=1).max(initial=0.0)
         cells = [path.name, f"{closed} of {len(stretches)}", f"{false} of {len(errors)}", f"{worst_m:.3f}"]
         cells += [f"{off.metrics['drift_percent']:.3f}", *(f"{run.metrics['ape_rmse_m']:.3f}" for run in (off, on))]
-        print("| " + " | ".join([*cells, f"{off.fps:.0f}", f"{on.fps:.0f}"]) + " |", flush=True)
+        print("| " + " | ".join([*cells, *(f"{fps:.0f}" for fps in speeds)]) + " |", flush=True)
         if args.tail:
             alone = sandslam.run(path, frames=f"-{args.tail}:", **options)
             ratio = on.track_seconds[-args.tail :].sum() / alone.track_seconds.sum()

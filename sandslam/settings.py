@@ -68,7 +68,7 @@ class LoopSettings(_Section):
     min_coverage: Share = 0.55
     """And only if they lie in this share of the parts of the image where the map has points."""
     consecutive: PositiveInt = 3
-    """A loop is closed once this many keyframes agree on it, with at most two between any of them."""
+    """A loop is closed once this many keyframes agree on it, with at most three between any of them."""
     final_iterations: Annotated[int, Field(ge=0, le=100)] = 0
     """Steps of bundle adjustment over the whole map, at the end of a run that closed a loop."""
 

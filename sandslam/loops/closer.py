@@ -21,7 +21,8 @@ from sandslam.tracking.tracker import Tracked
 RECENT = 20
 """The newest keyframes look most like the present one, and would hide a revisit from the recogniser."""
 MOST_VERIFIED = 2
-MISSES_FORGIVEN = 2
+MOST_APART = 4
+"""Keyframes from one link of a streak to the next."""
 NEXT_TO = 8
 """While following an earlier pass, the next link is looked for among this many keyframes to either side."""
 AGREE_BASELINES, AGREE_SHARE, AGREE_RAD = 0.5, 0.05, math.radians(1.5)
@@ -88,8 +89,10 @@ class LoopCloser:
         self._places.signatures.append(signature)
         if is_linked or not (self._settings.enabled or self._world.frozen):
             return
-        if self._streak and keyframe - self._streak[-1].keyframe > 1 + MISSES_FORGIVEN:
+        if self._streak and keyframe - self._streak[-1].keyframe > MOST_APART:
             self._streak = []
+        if keyframe % 2 and not 0 < len(self._streak) < self._settings.consecutive:
+            return  # until there is something to confirm, every other keyframe is enough
         if link := self._streak and self._follow(frame, keyframe):
             self._streak.append(link)
         elif link := self._search(frame, keyframe, signature):
