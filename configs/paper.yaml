@@ -4,3 +4,4 @@ frontend_options:
   corners: gftt
 tracking:
   refine: false
+  outlier_sigmas: 3.0

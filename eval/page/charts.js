@@ -1,6 +1,6 @@
 "use strict";
 
-const MARGIN = { left: 52, right: 10, top: 8, bottom: 24 };
+const MARGIN = { left: 52, right: 20, top: 8, bottom: 24 };
 
 // A canvas with axes. `view` is the [low, high] of each axis.
 class Chart {
