@@ -213,7 +213,9 @@ def test_raw_images_give_the_physical_cameras_poses_and_body_truth_is_moved_to_i
     assert worst_error_m(run.poses, se3.invert(poses[0]) @ poses) < 0.04
     assert (run.metrics["poses"], run.metrics["rpe_max_m"] < 0.015) == (COUNT, True)
     assert run.left_out == [f"{home / 'cam0/data/5.png'} is listed, but absent"]
-    assert np.allclose(sandslam.read_trajectory(tmp_path / "out/truth-of-camera.tum").poses, poses, atol=1e-6)
+    assert np.allclose(
+        open_sequence(tmp_path, truth=tmp_path / "out/truth-of-camera.tum").truth().poses, poses, atol=1e-6
+    )
 
 
 def test_a_loader_plugs_in(drive, tmp_path):

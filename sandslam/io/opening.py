@@ -17,6 +17,7 @@ from sandslam.io.calibration import Calib, calib_names, read_rig, rectifier_for
 from sandslam.io.config import load_settings
 from sandslam.io.loaders.rows import rows_for
 from sandslam.io.recording import Loader, Recording, Shot, Stream
+from sandslam.io.run_folder import MOVED_TRUTH
 from sandslam.io.sequence import Sequence, parse_slice, sliced
 from sandslam.io.trajectory import Trajectory, read_trajectory
 from sandslam.settings import InputSettings
@@ -128,7 +129,8 @@ def _read_truth(
             truth = Trajectory(
                 truth.poses[rows_for(numbers, recording.all_numbers, len(truth), path)], None, numbers, truth.name
             )
-    if settings.truth_frame == "camera" or (settings.truth_frame == "auto" and truth.timestamps is None):
+    seems_cameras = truth.timestamps is None or path.name == MOVED_TRUTH
+    if settings.truth_frame == "camera" or (settings.truth_frame == "auto" and seems_cameras):
         return truth
     body_from_left = _body_from_left(recording, rectifier)
     if body_from_left is None and settings.truth_frame == "body":
