@@ -130,6 +130,11 @@ class Run:
         """Over all frames, the share of the descriptor matches that were inliers."""
         return sum(result.inliers for result in self.results) / max(sum(result.matches for result in self.results), 1)
 
+    @property
+    def unjoined_segments(self) -> int:
+        """How many are still placed by guess."""
+        return len(set(self.segments.tolist()) - {0})
+
     def count(self, status: Status) -> int:
         return sum(result.status is status for result in self.results)
 

@@ -58,8 +58,8 @@ def compare(
     entries = _entries(_once(paths), _once(map(str, configs)), _once(frontends), overrides)
     if not 0 < len(entries) * repeats <= MOST_RUNS:
         raise InputError(f"a comparison takes 1 to {MOST_RUNS:,} runs, not {len(entries) * repeats:,}")
-    home = store.claim(Path(out))
-    slots = [store.Slot(home, entry, repeat) for entry in entries for repeat in range(repeats)]
+    home, seen = store.claim(Path(out)), store.Inputs()
+    slots = [store.Slot(home, entry, repeat, seen) for entry in entries for repeat in range(repeats)]
     due = [slot for slot in slots if slot.is_due()]
     work = [Job(slot.entry.path, slot.settings) for slot in due]
     if progress:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -18,11 +19,15 @@ from sandslam.io import run_folder
 from sandslam.io.config import load_settings
 from sandslam.io.files import claim_file, write_whole
 from sandslam.io.opening import open_input
+from sandslam.settings import InputSettings
 
 RESULTS = ("results.csv", "results.md", "results.tex", "report.html")
 MARKER = ".comparison"
 PLUGINS = ("frontend", "backend", "places", "pose_graph")
 STAMP = "made-from.sha256"
+
+States = list[tuple[str, int, int]]
+"""Each file's name, size and date."""
 
 
 def claim(out: Path) -> Path:
@@ -34,10 +39,23 @@ def claim(out: Path) -> Path:
     return out / "runs"
 
 
+class Inputs:
+    """The state of each input's files, looked at once for all the runs on it."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Path, str], States] = {}
+
+    def states(self, path: Path, settings: InputSettings) -> States:
+        if (key := (path, settings.model_dump_json())) not in self._known:
+            self._known[key] = _states(open_input(path, settings).files)
+        return self._known[key]
+
+
 class Slot:
     """The place of one run."""
 
-    def __init__(self, home: Path, entry: Entry, repeat: int) -> None:
+    def __init__(self, home: Path, entry: Entry, repeat: int, inputs: Inputs) -> None:
+        self._inputs = inputs
         self.entry, self.settings = entry, load_settings(entry.settings, {"seed": entry.settings.seed + repeat})
         self._folder = home.joinpath(*map(_as_folder, entry.names), f"seed-{self.settings.seed}")
         self._is_first, self._failure = repeat == 0, ""
@@ -83,17 +101,14 @@ class Slot:
     def _stamp(self) -> str:
         """Changes with the settings, the version, and the size or date of any file that the run reads."""
         settings = self.settings
-        sequence = open_input(self.entry.path, settings.input)
-        files = [
-            *sequence.files,
-            settings.input.localize,
-            *(plugins.source_file(kind, getattr(settings, kind)) for kind in PLUGINS),
-        ]
+        files = [settings.input.localize, *(plugins.source_file(kind, getattr(settings, kind)) for kind in PLUGINS)]
         files += [Path(settings.frontend_options["weights"])] if "weights" in settings.frontend_options else []
-        states = [
-            (str(file), (found := file.stat()).st_size, found.st_mtime_ns) for file in files if file and file.exists()
-        ]
+        states = self._inputs.states(self.entry.path, settings.input) + _states(files)
         return hashlib.sha256(repr((sandslam.__version__, settings.model_dump_json(), states)).encode()).hexdigest()
+
+
+def _states(files: Iterable[Path | None]) -> States:
+    return [(str(file), (found := file.stat()).st_size, found.st_mtime_ns) for file in files if file and file.exists()]
 
 
 def _as_folder(name: str) -> str:

@@ -85,8 +85,7 @@ def run_and_report(sequence: Path, out: Path, **options: Any) -> None:
     with progress_bar() as progress:
         run = sandslam.run(sequence, out, progress=progress, **options)
     lost, recovered = run.count(sandslam.Status.LOST), run.count(sandslam.Status.RECOVERED)
-    guessed = len(set(run.segments.tolist()) - {0})
-    unjoined = f"; {guessed} segments are placed by guess alone" if guessed else ""
+    unjoined = f"; {run.unjoined_segments} segments are placed by guess alone" if run.unjoined_segments else ""
     rows = [
         ("frames", f"{len(run.results)} ({lost} lost, {recovered} recovered, {run.keyframes} keyframes)"),
         *left_out_rows(run.left_out),

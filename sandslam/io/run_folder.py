@@ -161,7 +161,7 @@ def summary(run: Run) -> dict[str, object]:
         "relocalisations": run.count(Status.RELOCALISED),
         "segments": len(starts),
         "segment_starts": [numbers[start] for start in starts],
-        "unjoined_segments": len(set(run.segments.tolist()) - {0}),
+        "unjoined_segments": run.unjoined_segments,
         "inlier_ratio": round(run.inlier_ratio, 4),
         "track_length": round(run.track_length, 2),
         "points": len(run.cloud.positions),

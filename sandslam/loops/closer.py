@@ -112,16 +112,15 @@ class LoopCloser:
         """Carry the last link forward by odometry, and see if the place is there."""
         last, odometry = self._streak[-1], self._world.world_from_keyframe
         step = se3.invert(odometry[last.keyframe]) @ odometry[keyframe]
-        segment = self._world.segment_of(last.earlier)
-        first, end = max(last.earlier - NEXT_TO, segment.start), min(last.earlier + NEXT_TO + 1, segment.stop)
-        expected = se3.invert(odometry[first:end]) @ (odometry[last.earlier] @ last.earlier_from_keyframe @ step)
+        around = self._world.around(last.earlier, NEXT_TO)
+        expected = se3.invert(odometry[around]) @ (odometry[last.earlier] @ last.earlier_from_keyframe @ step)
         apart = (
             np.linalg.norm(expected[:, :3, 3], axis=1) / self._baseline_m + np.degrees(se3.angle_rad(expected)) / 3.0
         )
         nearest = int(np.argmin(apart))
-        if not self._is_eligible(first + nearest, keyframe):
+        if not self._is_eligible(around[nearest], keyframe):
             return None
-        found = self._verifier.verify(frame, keyframe, first + nearest, expected[nearest])
+        found = self._verifier.verify(frame, keyframe, around[nearest], expected[nearest])
         most_m = AGREE_BASELINES * self._baseline_m + AGREE_SHARE * float(np.linalg.norm(step[:3, 3]))
         agrees = found and se3.within(se3.invert(expected[nearest]) @ found[0].earlier_from_keyframe, most_m, AGREE_RAD)
         return found[0] if found and agrees else None

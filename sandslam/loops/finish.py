@@ -26,13 +26,15 @@ def fuse(world: Map, links: list[Link]) -> None:
     becomes, shifts = np.arange(len(world.views)), np.zeros((len(world.views), 2))
     for link in links:
         own, old = world.observations[link.keyframe], link.seen
+        if len(own.ids) == 0:  # all its points were culled
+            continue
         by_row, reach_px = np.argsort(own.measured[:, 1]), (SAME_CORNER_PX, SAME_CORNER_PX)
         old_xy, own_xy = old.measured[:, :2].copy(), own.measured[by_row, :2]
         nearest = match(old_xy, old_xy.astype(np.float32), own_xy, own_xy.astype(np.float32), reach_px, np.inf, 1.0)
         still_there = (world.views[old.ids] > 0) & (world.anchor[old.ids] == link.anchors)
-        rows = np.flatnonzero((nearest >= 0) & still_there)
-        rows = rows[becomes[own.ids[by_row[nearest[rows]]]] == own.ids[by_row[nearest[rows]]]]
-        duplicates, originals = own.ids[by_row[nearest[rows]]], old.ids[rows]
+        under = own.ids[by_row[nearest]]
+        rows = np.flatnonzero((nearest >= 0) & still_there & (becomes[under] == under))
+        duplicates, originals = under[rows], old.ids[rows]
         becomes[duplicates] = becomes[originals]
         shifts[duplicates] = old_xy[rows] - own_xy[nearest[rows]] + shifts[originals]
 

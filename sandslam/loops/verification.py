@@ -48,8 +48,7 @@ class Verifier:
         self, frame: PreparedFrame, keyframe: int, earlier: int, expected: Matrix | None = None
     ) -> tuple[Link, Tracked] | None:
         """`keyframe` is the frame's own number. `expected` is a guess at `earlier_from_keyframe`, if there is one."""
-        world, settings, segment = self._world, self._settings, self._world.segment_of(earlier)
-        around = range(max(earlier - NEIGHBOURS, segment.start), min(earlier + NEIGHBOURS + 1, segment.stop))
+        world, settings, around = self._world, self._settings, self._world.around(earlier, NEIGHBOURS)
         match_distance = chance_distance(frame.descriptors, settings.tracking.chance_match)
         local = gather(world, self._camera, world.seen_by(around), match_distance, self._calibration.terms)
         world_from_earlier = world.world_from_keyframe[earlier]

@@ -83,6 +83,11 @@ class Map:
         after = bisect.bisect(self.segment_starts, keyframe)
         return range(self.segment_starts[after - 1], [*self.segment_starts, self.keyframe_count][after])
 
+    def around(self, keyframe: int, reach: int) -> range:
+        """A keyframe, and those within `reach` of it in its own segment."""
+        segment = self.segment_of(keyframe)
+        return range(max(keyframe - reach, segment.start), min(keyframe + reach + 1, segment.stop))
+
     def seen_by(self, keyframes: range) -> Indices:
         return np.unique(np.concatenate([self.observations[keyframe].ids for keyframe in keyframes]))
 

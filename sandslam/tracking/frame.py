@@ -87,9 +87,8 @@ def _checked(left: Array | Deferred, right: Array | Deferred) -> tuple[Array, Ar
 
 
 def _keypoints(features: Features, frontend: Frontend) -> Keypoints:
-    by_row = np.argsort(
-        features.xy[:, 1] + 1e-9 * np.arange(len(features.xy))
-    )  # a stable sort takes five times as long
+    rows = features.xy[:, 1] + 1e-9 * np.arange(len(features.xy))  # no ties: a stable sort takes five times as long
+    by_row = np.argsort(rows)
     return Keypoints(
         features.xy[by_row].astype(np.float64), pack(features.descriptors[by_row], frontend.metric), by_row
     )

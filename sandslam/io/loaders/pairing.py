@@ -123,7 +123,7 @@ def _images(folder: Path, numbered_only: bool) -> dict[Key, Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder, and stereo needs both cameras")
     found: dict[Key, Path] = {}
-    for file in sorted(folder.iterdir()):
+    for file in sorted(folder.iterdir(), key=lambda file: file.name):
         name = SECONDS_AND_NANOSECONDS.sub(r"\1.\2", SIDE_IN_NAME.sub("", file.stem.lower())).strip("_- ")
         parts = NUMBER.split(name)
         is_frame = file.stem.isdecimal() if numbered_only else len(parts) > 1
