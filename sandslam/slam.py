@@ -11,7 +11,7 @@ from sandslam import plugins
 from sandslam.arrays import Array, Deferred, Indices, Matrices, Matrix
 from sandslam.errors import InputError
 from sandslam.features import Frontend
-from sandslam.geometry import lens, se3
+from sandslam.geometry import lens_error, se3
 from sandslam.geometry.bundle import BundleAdjuster
 from sandslam.geometry.camera import StereoCamera
 from sandslam.io.config import Config, load_settings
@@ -167,7 +167,7 @@ class Slam:
 
     def triangulate(self, measured: Matrix) -> Matrix:
         """(N, 3) columns, rows and disparities -> points in the camera's frame, less the calibration's known error."""
-        ideal = lens.corrected(
+        ideal = lens_error.corrected(
             self.camera.intrinsics, self._mapper.calibration.terms, np.ascontiguousarray(measured, np.float64)
         )
         return se3.transform(self.camera.rig_from_left, self.camera.triangulate(ideal[:, :2], ideal[:, 2]))
@@ -185,7 +185,7 @@ class Slam:
     @property
     def disparity_offset_px(self) -> float:
         """The calibration error found so far, which is added to every measured disparity."""
-        return float(self._mapper.calibration.terms[lens.OFFSET])
+        return float(self._mapper.calibration.terms[lens_error.OFFSET])
 
     def _track_in_map(self, frame: PreparedFrame, timestamp: float) -> Step | None:
         step = self._odometry.track(frame, timestamp)

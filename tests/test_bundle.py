@@ -8,7 +8,7 @@ from helpers import generators, random_poses, shifted
 from hypothesis import given, settings
 
 from sandslam import BundleProblem, StereoCamera, plugins
-from sandslam.geometry import elimination, lens, se3
+from sandslam.geometry import elimination, lens_error, se3
 from sandslam.geometry.schur import SchurSystem
 from sandslam.mapping import calibration
 
@@ -116,10 +116,12 @@ def test_points_measured_past_infinity_stay_in_front_and_do_not_stall_the_poses(
     assert (points[:15, 2] > 1e3).all()
 
 
-@pytest.mark.parametrize("term", range(lens.BASELINE))
+@pytest.mark.parametrize("term", range(lens_error.BASELINE))
 def test_each_error_in_the_calibration_is_read_from_a_solved_window(term):
-    truth, errors_px = exact_problem(np.random.default_rng(2), points=200), 0.1 * np.eye(lens.TERMS)[term]
-    problem = replace(truth, measured=lens.corrected(CAMERA.intrinsics, errors_px, truth.measured), loss_scale=100.0)
+    truth, errors_px = exact_problem(np.random.default_rng(2), points=200), 0.1 * np.eye(lens_error.TERMS)[term]
+    problem = replace(
+        truth, measured=lens_error.corrected(CAMERA.intrinsics, errors_px, truth.measured), loss_scale=100.0
+    )
     poses, points = plugins.create("backend", "schur").adjust(problem, 30)
     solved = replace(problem, camera_from_world=poses, points=points)
     reading = calibration.read(solved, system := SchurSystem(solved), system.linearise(system.start))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sandslam.arrays import Indices, Matrix
-from sandslam.geometry import lens, se3
+from sandslam.geometry import lens_error, se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.loops.opinion import SecondOpinion
 from sandslam.mapping.calibration import Calibration
@@ -75,6 +75,6 @@ class Verifier:
     def _depths_agreeing(self, seen: Observations, tracked: Tracked) -> float:
         """The share of the inliers that the right image shows at their mapped depth."""
         expected = self._camera.project(se3.transform(tracked.camera_from_world, tracked.positions))[:, 2]
-        measured = lens.corrected(self._camera.intrinsics, self._calibration.terms, seen.measured)[:, 2]
+        measured = lens_error.corrected(self._camera.intrinsics, self._calibration.terms, seen.measured)[:, 2]
         close = np.abs(measured - expected) < SAME_DISPARITY_PX + SAME_DISPARITY_SHARE * expected
         return float(np.mean(close & (seen.weights[:, 3] > 0.0)))

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from sandslam.arrays import Matrices, Matrix, Vector
-from sandslam.geometry import lens, se3
+from sandslam.geometry import lens_error, se3
 from sandslam.geometry.bundle import BundleProblem
 from sandslam.geometry.reprojection import stepped
 from sandslam.geometry.schur import Linearisation, SchurSystem
@@ -44,8 +44,8 @@ def read(problem: BundleProblem, system: SchurSystem, linear: Linearisation) -> 
     poses, points = problem.camera_from_world, problem.points[problem.point_index]
     predicted = problem.camera.project(se3.transform(poses[problem.camera_index], points))
     weights, steps, effects = -linear.roots[:, None] * problem.weights, [], []
-    for term in np.eye(lens.TERMS):
-        shifts = lens.corrections(problem.camera.intrinsics, term, predicted)
+    for term in np.eye(lens_error.TERMS):
+        shifts = lens_error.corrections(problem.camera.intrinsics, term, predicted)
         effect = shifts * weights[:, [0, 2, 3]]
         effect[:, 0] += shifts[:, 1] * weights[:, 1]
         step = solver.step(np.ascontiguousarray(effect))
@@ -62,13 +62,13 @@ def read(problem: BundleProblem, system: SchurSystem, linear: Linearisation) -> 
 
 
 class Calibration:
-    """The `lens` terms: the weighted mean of all readings so far, and of a prior that there is no error."""
+    """The `lens_error` terms: the weighted mean of all readings so far, and of a prior that there is no error."""
 
     def __init__(self, offset_only: bool) -> None:
         """Whole-pixel measurements are too coarse for the other terms, which would fit their noise."""
-        self._estimated = slice(lens.OFFSET + 1 if offset_only else lens.BASELINE)
-        self.terms: Vector = np.zeros(lens.TERMS)
-        self._information = np.eye(lens.TERMS) / PRIOR_SIGMA_PX**2
+        self._estimated = slice(lens_error.OFFSET + 1 if offset_only else lens_error.BASELINE)
+        self.terms: Vector = np.zeros(lens_error.TERMS)
+        self._information = np.eye(lens_error.TERMS) / PRIOR_SIGMA_PX**2
         self._solved_with: dict[int, Vector] = {}
         self._sensitivity: dict[int, Matrix] = {}
 
@@ -78,10 +78,10 @@ class Calibration:
         if reading:
             self._sensitivity |= zip(solved, reading.sensitivity, strict=True)
             self._information = self._information + reading.information
-            step, seen = np.zeros(lens.TERMS), self._estimated
+            step, seen = np.zeros(lens_error.TERMS), self._estimated
             step[seen] = NEWTON_GAIN * np.linalg.solve(self._information[seen, seen], reading.pull[seen])
             self.terms = self.terms + step * LARGEST_STEP_PX / max(np.abs(step).max(), LARGEST_STEP_PX)
-            self.terms[lens.BASELINE] = _baseline_error_px(self.terms)
+            self.terms[lens_error.BASELINE] = _baseline_error_px(self.terms)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -107,5 +107,5 @@ def _baseline_error_px(terms: Vector) -> float:
     A rig that has flexed since its calibration has an offset alone. A calibration that fitted its lenses badly
     still got its target's distance right, so its baseline makes up for its offset there.
     """
-    misfit = (float(np.linalg.norm(terms[lens.BY_X : lens.BY_XY + 1])) / MISFIT_PX) ** 4
-    return float(-terms[lens.OFFSET] * misfit / (1.0 + misfit))
+    misfit = (float(np.linalg.norm(terms[lens_error.BY_X : lens_error.BY_XY + 1])) / MISFIT_PX) ** 4
+    return float(-terms[lens_error.OFFSET] * misfit / (1.0 + misfit))

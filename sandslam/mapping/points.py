@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sandslam.arrays import Indices, Matrix, Vector
-from sandslam.geometry import lens, se3
+from sandslam.geometry import lens_error, se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.jit import kernel
 from sandslam.mapping.map import NewPoints, Observations
@@ -61,7 +61,7 @@ def find_new_points(
     found = np.flatnonzero(stereo.found)
     xy, disparity = xy[found], stereo.disparity[found]
     slopes = stereo.slope[found] * (disparity / (disparity**2 + SLANT_SHOWS_PX**2))[:, None]
-    ideal = lens.corrected(camera.intrinsics, lens_terms, measured := np.column_stack([xy, disparity]))
+    ideal = lens_error.corrected(camera.intrinsics, lens_terms, measured := np.column_stack([xy, disparity]))
     points = NewPoints(
         position=camera.triangulate(ideal[:, :2], ideal[:, 2]),
         slope=np.clip(slopes, -STEEPEST_SLOPE, STEEPEST_SLOPE),

@@ -6,7 +6,7 @@ import numpy as np
 
 from sandslam.arrays import Indices, Matrices, Matrix, Vector
 from sandslam.errors import InputError, blamed_on
-from sandslam.geometry import lens, se3
+from sandslam.geometry import lens_error, se3
 from sandslam.geometry.bundle import BundleAdjuster, BundleProblem
 from sandslam.geometry.camera import StereoCamera
 from sandslam.geometry.schur import SchurSystem
@@ -59,7 +59,7 @@ def snapshot(
         world.world_positions(ids[useful]),
         cameras[rows],
         np.repeat(np.arange(useful.sum()), views[useful]),
-        lens.corrected(camera.intrinsics, terms, seen.measured[rows]),
+        lens_error.corrected(camera.intrinsics, terms, seen.measured[rows]),
         seen.weights[rows],
         loss_scale,
     )

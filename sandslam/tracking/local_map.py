@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sandslam.arrays import Descriptors, Indices, Intrinsics, Matrices, Matrix, Patches, Vector
-from sandslam.geometry.lens import correction
+from sandslam.geometry.lens_error import correction
 from sandslam.geometry.reprojection import to_camera, triple
 from sandslam.jit import kernel
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sandslam.arrays import Indices, Matrix, Vector
-from sandslam.geometry import lens, se3
+from sandslam.geometry import lens_error, se3
 from sandslam.geometry.camera import StereoCamera
 from sandslam.settings import TrackingSettings
 from sandslam.tracking import coverage, movers, patches
@@ -155,7 +155,7 @@ class Tracker:
         matches, measure = len(points), self._align if self._settings.refine else self._as_detected
         usable, xy, weights, stretch = measure(frame, local, rough, points, keypoints)
         points, keypoints = points[usable], keypoints[usable]
-        ideal_xy = lens.corrected(self._camera.intrinsics, local.lens_terms, xy)
+        ideal_xy = lens_error.corrected(self._camera.intrinsics, local.lens_terms, xy)
         fit = self._fit_measured(frame, rough, local.positions[points], keypoints, ideal_xy, weights)
         agree = np.flatnonzero(fit.errors < self._settings.outlier_sigmas)
         if len(agree) < max(self._settings.min_inliers, ABOVE_CHANCE * self._by_chance(frame, local)):
