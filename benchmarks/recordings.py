@@ -55,7 +55,7 @@ def write_video(path, pictures):
 
 
 def write_bag(path, pairs, camera, encoding="mono8", names=("/stereo/left", "/stereo/right"), missing=(), skew_s=0.0):
-    """ROS 1 if the name ends in .bag. `missing` holds (side, frame)."""
+    """ROS 1 if the name ends in .bag, and MCAP if in mcap. `missing` holds (side, frame)."""
     is_ros1 = path.suffix == ".bag"
     store, connections = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE), {}
     types, serialise = store.types, store.serialize_ros1 if is_ros1 else store.serialize_cdr
@@ -66,7 +66,8 @@ def write_bag(path, pairs, camera, encoding="mono8", names=("/stereo/left", "/st
         connections[topic] = connections.get(topic) or bag.add_connection(topic, kind, typestore=store)
         bag.write(connections[topic], nanoseconds, serialise(message, kind))
 
-    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8) as bag:
+    storage = rosbag2.StoragePlugin["MCAP" if path.name.endswith("mcap") else "SQLITE3"]
+    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8, storage_plugin=storage) as bag:
         for number, pair in enumerate(pairs):
             for side, (name, image) in enumerate(zip(names, pair, strict=True)):
                 at = 10**18 + number * 10**8 + round(side * skew_s * 1e9)

@@ -79,6 +79,8 @@ class Recording:
     """Whether the images are known to have been rectified by their calibration already."""
     may_slip: bool = False
     """Whether one camera may have lost a frame with no trace in its stamps, so that the end needs checking too."""
+    may_skip: bool = False
+    """Whether the times read so far have a gap that the frames' numbers do not count."""
     all_numbers: Indices | None = None
     """Of the frames that either camera has, which a file with one row a frame may go by."""
     kitti_camera: int = 0

@@ -23,6 +23,7 @@ def read_truth(
     truth = read_trajectory(path)
     if truth.timestamps is None and truth.frame_numbers is None:
         if isinstance(shots, Stream) or recording.all_numbers is None:
+            _require_a_row_each(truth, recording)
             truth = replace(truth, frame_numbers=np.arange(len(truth)))
         else:
             numbers = np.array([shot.number for shot in shots])
@@ -36,6 +37,15 @@ def read_truth(
     if body_from_left is None and settings.truth_frame == "body":
         raise InputError(f"{path}: cannot be moved to the camera, since the calibration does not place the body")
     return truth if body_from_left is None else replace(truth, poses=truth.poses @ se3.rigid(body_from_left))
+
+
+def _require_a_row_each(truth: Trajectory, recording: Recording) -> None:
+    """After a gap, any row to spare may be a lost frame's, and would shift all the later ones."""
+    if recording.may_skip and len(truth) != (frames := 1 + max(shot.number for shot in recording.shots)):
+        raise InputError(
+            f"{truth.name}: has {len(truth)} rows, but {recording.path} gives {frames} frames and has gaps:"
+            " name a ground truth that has times"
+        )
 
 
 def _body_from_left(recording: Recording, rectifier: Rectifier) -> Matrix | None:

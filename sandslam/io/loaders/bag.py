@@ -58,9 +58,8 @@ def _reading(path: Path) -> Iterator[Any]:
     from rosbags.typesys import Stores, get_typestore
 
     try:  # ROS 2 bags before Iron do not define their messages
-        with AnyReader(
-            [path], default_typestore=None if path.suffix == ".bag" else get_typestore(Stores.ROS2_HUMBLE)
-        ) as bag:
+        types = None if path.suffix == ".bag" else get_typestore(Stores.ROS2_HUMBLE)
+        with AnyReader([path], default_typestore=types) as bag:
             yield bag
     except InputError:
         raise
@@ -76,9 +75,12 @@ def _messages(bag: Any, topics: list[str]) -> Iterator[tuple[int, Any]]:
 
 def _images(path: Path, topics: list[str]) -> Iterator[tuple[int, float, Any]]:
     with _reading(path) as bag:
+        promised, given = sum(bag.topics[topic].msgcount for topic in topics), 0
         for side, message in _messages(bag, topics):
-            stamp = message.header.stamp
+            stamp, given = message.header.stamp, given + 1
             yield side, (stamp.sec * 10**9 + stamp.nanosec) / 10**9, message
+    if given < promised:  # rosbags passes over a damaged part of an MCAP file
+        raise InputError(f"{path}: is corrupt or cut short: it gives only {given} of its {promised} images")
 
 
 def _image_topics(path: Path, bag: Any, settings: InputSettings) -> list[str]:
