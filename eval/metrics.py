@@ -18,7 +18,7 @@ from sandslam.eval.alignment import Alignment, fit
 from sandslam.eval.association import MAX_TIME_DIFFERENCE_S, associate
 from sandslam.geometry import se3
 from sandslam.io import run_folder
-from sandslam.io.trajectory import Trajectory, read_trajectory
+from sandslam.io.trajectory import ROTATION_TOLERANCE, Trajectory, read_trajectory
 
 Poses: TypeAlias = Trajectory | Matrices | str | Path
 RpeUnit: TypeAlias = Literal["frames", "metres"]
@@ -71,7 +71,10 @@ def as_trajectory(poses: Poses, name: str = "the trajectory") -> Trajectory:
     poses = np.asarray(poses, np.float64)
     if poses.shape[1:] != (4, 4) or not np.isfinite(poses).all():
         raise InputError(f"{name} must be finite (N, 4, 4) poses; its shape is {poses.shape}")
-    return Trajectory(se3.rigid(poses), name=name)
+    rigid = se3.rigid(poses)
+    if len(bent := np.flatnonzero(np.abs(rigid - poses).max(axis=(1, 2)) > ROTATION_TOLERANCE)):
+        raise InputError(f"{name}, pose {bent[0]}: its 3x3 part is not a rotation, or its last row is not 0 0 0 1")
+    return Trajectory(rigid, name=name)
 
 
 def _statistics(

@@ -155,6 +155,15 @@ def test_what_cannot_be_scored_is_explained(arguments, options, cause):
         evaluate(*arguments, **options)
 
 
+def test_an_array_of_poses_is_held_to_what_a_file_is():
+    poses = np.tile(np.eye(4), (5, 1, 1))
+    poses[:, 2, 3] = np.arange(5)
+    with pytest.raises(InputError, match=r"the estimate, pose 1: .* last row"):
+        evaluate(poses.mT, poses)
+    with pytest.raises(InputError, match="the truth, pose 0: its 3x3 part is not a rotation"):
+        evaluate(poses, poses @ np.diag([1.0, 1.0, -1.0, 1.0]))
+
+
 def test_unequal_lengths_are_not_guessed_at_and_the_hint_works(cli, tmp_path):
     (tmp_path / "part.txt").write_text(kitti_text(LOOP[20:70]))
     (tmp_path / "all.txt").write_text(kitti_text(LOOP))
