@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors
 import torch
 from helpers import generators, random_poses
 from hypothesis import given, settings, strategies
@@ -82,6 +83,15 @@ def test_weights(home, rng):
     model = torch.nn.Conv2d(*rng.integers(1, 6, 3).tolist()).to(memory_format=torch.channels_last)
     save_weights(home / "weights", model, {"data": "é\n"})
     assert all(tensor.equal(model.state_dict()[name]) for name, tensor in read_weights(home / "weights").items())
+
+
+def test_equal_weights_are_equal_files(home):
+    model, description = torch.nn.Linear(2, 2), dict.fromkeys("abcdefgh", 'é\n"\x7f\u2028')
+    for name in ("first", "second"):
+        save_weights(home / name, model, description)
+    assert (home / "first").read_bytes() == (home / "second").read_bytes()
+    with safetensors.safe_open(home / "first", "pt") as file:
+        assert file.metadata() == description | {"format_version": "1"}
 
 
 @settings(max_examples=20)

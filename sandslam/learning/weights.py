@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -29,12 +30,20 @@ def save_weights(path: Path, model: nn.Module, description: Mapping[str, str], h
         name: tensor.detach().cpu().contiguous().to(torch.float16 if half and tensor.ndim > 1 else tensor.dtype)
         for name, tensor in model.state_dict().items()
     }
-    write_whole(path, safetensors.torch.save(tensors, {"format_version": str(FORMAT_VERSION), **description}))
+    data = safetensors.torch.save(tensors, {"format_version": str(FORMAT_VERSION), **description})
+    write_whole(path, _with_sorted_header(data))
+
+
+def _with_sorted_header(data: bytes) -> bytes:
+    """safetensors orders the description at random, and a saved map knows its weights by their hash."""
+    length = int.from_bytes(data[:8], "little")
+    header = json.dumps(json.loads(data[8 : 8 + length]), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return data[:8] + header.encode().ljust(length) + data[8 + length :]
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
     """Nothing in the file is ever executed."""
-    if read_bytes(path, FILE_MB)[8:9] == b"{":
+    if (data := read_bytes(path, FILE_MB))[8:9] == b"{":
         try:
             with safetensors.safe_open(path, "pt") as file:
                 version = (file.metadata() or {}).get("format_version", "1")
@@ -44,7 +53,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         if version != str(FORMAT_VERSION):
             raise InputError(f"{path}: has weights format {version}, which needs a newer sandslam")
     else:
-        saved = read_checkpoint(path)
+        saved = _unpickled(data, path)
         tensors = saved.get("model", saved)
     if not isinstance(tensors, Mapping) or not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
         raise InputError(f"{path}: holds something other than a network's weights")
@@ -70,7 +79,10 @@ def sha256(path: Path) -> str:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    data = read_bytes(path, FILE_MB)
+    return _unpickled(read_bytes(path, FILE_MB), path)
+
+
+def _unpickled(data: bytes, path: Path) -> dict[str, Any]:
     try:
         saved = read_old(data) if data.startswith(MAGIC) else torch.load(io.BytesIO(data), "cpu", weights_only=True)
     except Exception as error:  # a damaged pickle fails in many ways, and torch's advice is to load it unsafely
