@@ -10,7 +10,6 @@ from scipy.spatial.transform import Rotation
 
 from sandslam.arrays import Array, Matrices, Matrix
 from sandslam.errors import InputError
-from sandslam.features import to_grey
 from sandslam.geometry import se3
 from sandslam.io import run_folder
 from sandslam.io.config import load_settings
@@ -20,7 +19,7 @@ from sandslam.io.sequence import Sequence, parse_slice
 from sandslam.io.text import TABLE_MB, content_lines, is_heading, parse_numbers, read_text, split_fields
 from sandslam.learning.data import LIST_SUFFIXES, chosen_inputs, sequence_or
 from sandslam.learning.pairs.sequences import own_poses_of, true_poses_of
-from sandslam.learning.pictures import resized
+from sandslam.learning.pictures import grey_views, resized
 from sandslam.results import Status
 
 FARTHEST_M = 100_000.0
@@ -78,13 +77,11 @@ def _read(path: Path, bounds: str, split: str, untied: set[Path]) -> Iterator[tu
 
 
 def _frames(sequence: Sequence, poses: Mapping[int, Matrix], both_sides: bool) -> Iterator[tuple[Array, Matrix]]:
-    """In grey, as tracking hands them on. The right camera shows what a pass a little to one side will."""
+    """The right camera shows what a pass a little to one side will."""
     rig_from_left, baseline = sequence.camera.rig_from_left, np.array([sequence.camera.baseline_m, 0.0, 0.0])
     to_right = rig_from_left @ se3.compose(np.eye(3), baseline) @ se3.invert(rig_from_left)
-    for frame in (sequence.develop(shot) for shot in sequence.shots if shot.number in poses):
-        yield to_grey(frame.left), poses[frame.number]
-        if both_sides:
-            yield to_grey(frame.right), poses[frame.number] @ to_right
+    for number, sides in grey_views(sequence, poses, both_sides):
+        yield from zip(sides, (poses[number], poses[number] @ to_right), strict=False)
 
 
 def _cambridge(listed: Path) -> Iterator[tuple[Path, Matrix]]:

@@ -11,7 +11,6 @@ from torch import nn
 
 from sandslam.arrays import Array, Indices, Matrices
 from sandslam.errors import InputError
-from sandslam.features import to_grey
 from sandslam.geometry import se3
 from sandslam.io.images import images_in, read_image
 from sandslam.io.loaders.folders import USUAL_NAMES
@@ -21,7 +20,7 @@ from sandslam.learning.inference import apply
 from sandslam.learning.pairs.augment import exposed, jittered
 from sandslam.learning.pairs.scenes import CAMERA_FOLDERS
 from sandslam.learning.pairs.sequences import poses_of
-from sandslam.learning.pictures import as_rgb, picture, resized
+from sandslam.learning.pictures import as_rgb, grey_views, picture, resized
 
 RADIUS_BASELINES, SAME_HEADING_RAD = 8.0, np.radians(20.0)
 EMBEDDED_AT_ONCE = 64
@@ -156,13 +155,11 @@ def places_by_pose(poses: Matrices, radius_m: float) -> Indices:
 def _by_place(
     path: Path, bounds: str, size: tuple[int, int], radius_m: float | None, both_sides: bool
 ) -> Iterator[tuple[Array, int]]:
-    """In grey, as tracking hands them on."""
     sequence = sequence_or(path, bounds, "a folder of images for each class")
     places = places_by_pose(poses_of(sequence), radius_m or RADIUS_BASELINES * sequence.camera.baseline_m)
     for place in range(places.max() + 1):
         frames = np.flatnonzero(places == place)
         places[np.delete(frames, np.linspace(0, len(frames) - 1, MOST_FRAMES_A_PLACE).round().astype(int))] = -1
-    for shot, place in zip(sequence.shots, places, strict=True):
-        if place >= 0:
-            frame = sequence.develop(shot)
-            yield from ((resized(to_grey(image), size), place) for image in (frame.left, frame.right)[: 1 + both_sides])
+    place_of = {number: place for number, place in zip(sequence.frame_numbers, places, strict=True) if place >= 0}
+    for number, sides in grey_views(sequence, place_of, both_sides):
+        yield from ((resized(image, size), place_of[number]) for image in sides)
