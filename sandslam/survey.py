@@ -49,12 +49,8 @@ def _drawn(matches: Matches) -> Array:
     """Side by side. A match is green if it keeps to its row, and red if not."""
     picture = cv2.cvtColor(np.hstack([matches.left, matches.right]), cv2.COLOR_GRAY2RGB)
     picture[:: max(len(picture) // LINES, 1)] = (255, 220, 0)
-    ends = (
-        np.stack([matches.left_xy, matches.right_xy + np.array([matches.left.shape[1], 0.0])], axis=1)
-        .round()
-        .astype(int)
-        .tolist()
-    )
+    shifted_xy = matches.right_xy + np.array([matches.left.shape[1], 0.0])
+    ends = np.stack([matches.left_xy, shifted_xy], axis=1).round().astype(int).tolist()
     for number, ((start, end), error_px) in enumerate(zip(ends, matches.row_errors_px, strict=True)):
         colour = (0, 255, 80) if error_px < 1.0 else (255, 40, 40)
         for centre in (start, end):

@@ -32,10 +32,8 @@ class Patch:
         self, keypoints: int = 1200, corners: str = "spread", weights: str | Path | None = None, device: str = "auto"
     ) -> None:
         file = Path(weights) if weights else DescriptorNetwork.shipped_weights()
-        self._detect, self._network = (
-            corner_detector(corners, keypoints),
-            made_fast(DescriptorNetwork.load(file), device),
-        )
+        self._detect = corner_detector(corners, keypoints)
+        self._network = made_fast(DescriptorNetwork.load(file), device)
         self.weights_sha256 = sha256(file)
 
     def extract(self, image: Array) -> Features:

@@ -37,11 +37,8 @@ def export_hpatches(
     for done, (picture, table) in enumerate(files.items(), start=1):
         # These are far taller than `read_image` lets a camera's image be.
         data, text = np.frombuffer(read_bytes(picture, FILE_MB) or b"?", np.uint8), io.BytesIO()
-        if (
-            (column := cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)) is None
-            or column.shape[1:] != (HPATCHES_SIDE,)
-            or len(column) % HPATCHES_SIDE
-        ):
+        column = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
+        if column is None or column.shape[1:] != (HPATCHES_SIDE,) or len(column) % HPATCHES_SIDE:
             raise InputError(f"{picture}: is not a column of {HPATCHES_SIDE}x{HPATCHES_SIDE} patches")
         patches = column.reshape(-1, HPATCHES_SIDE, HPATCHES_SIDE)[:, :SIDE, :SIDE]
         np.savetxt(text, apply(network, patches), "%.5f", ",")

@@ -141,10 +141,8 @@ class Rectifier:
 
     def _widest_view(self) -> Matrix:
         """The shortest focal length at which both cameras see the whole outline of the image."""
-        sides, last = (
-            list(zip((self.rig.left, self.rig.right), self._rotations, strict=True)),
-            np.subtract(self.size, 1.0),
-        )
+        sides = list(zip((self.rig.left, self.rig.right), self._rotations, strict=True))
+        last = np.subtract(self.size, 1.0)
         middles = np.array([rotation @ np.linalg.solve(lens.matrix, [*last / 2.0, 1.0]) for lens, rotation in sides])
         middle, steps = np.mean(middles[:, :2] / middles[:, 2:], axis=0), np.linspace(-0.5, 0.5, 9)
         outline = last * np.array([(x, y) for x in steps for y in steps if 0.5 in (abs(x), abs(y))])

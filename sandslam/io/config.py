@@ -83,8 +83,7 @@ def _changed(settings: Settings, changes: object, place: str) -> Settings:
         if fault["type"] != "extra_forbidden":
             raise InputError(f"{place}setting {name}: {fault['msg'].lower()}") from error
         known = dotted_names(settings.model_dump())
-        close = [each for each in known if each.endswith(f".{fault['loc'][-1]}")] or difflib.get_close_matches(
-            name, known
-        )
+        in_another_section = [each for each in known if each.endswith(f".{fault['loc'][-1]}")]
+        close = in_another_section or difflib.get_close_matches(name, known)
         hint = f": did you mean {close[0]}?" if close else ""
         raise InputError(f"{place}unknown setting {name!r}{hint}") from error

@@ -47,12 +47,13 @@ def _packets_by_frame(drive: Path, camera_times: Path) -> dict[int, Path]:
     files = {int(file.stem): file for file in (drive / "oxts" / "data").glob("*.txt") if file.stem.isdecimal()}
     if not files:
         return {}
-    has_many = camera_times.is_file() and max(files) > 2 * len(_read_dates(camera_times))
-    if not (has_many or drive.name.endswith("_extract")):
+    is_extract = drive.name.endswith("_extract")
+    frames = _read_dates(camera_times) if is_extract or camera_times.is_file() else {}
+    if not (is_extract or 0 < 2 * len(frames) < max(files)):
         return dict(sorted(files.items()))
     from scipy.spatial import KDTree
 
-    frames, packets = _read_dates(camera_times), _read_dates(drive / "oxts" / "timestamps.txt")
+    packets = _read_dates(drive / "oxts" / "timestamps.txt")
     wanted, offered = (_seconds(dates, since=min(frames.values()))[:, None] for dates in (frames, packets))
     gaps_s, nearest = KDTree(offered).query(wanted)
     return {frame: files[row] for frame, row in enumerate(nearest) if gaps_s[frame] < OXTS_GAP_S and row in files}

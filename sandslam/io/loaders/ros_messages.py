@@ -60,9 +60,8 @@ def _decode(message: Any, name: str) -> Array:
         raise InputError(f"{name}: the encoding {message.encoding!r} is not grey, RGB, BGR, Bayer or YUV 4:2:2")
     (bits, channels, conversion), width, height = ENCODINGS[encoding], message.width, message.height
     require_size(name, width, height)
-    if not 0 < (row_bytes := width * channels * bits // 8) <= message.step or not 0 < height * message.step <= len(
-        message.data
-    ):
+    row_bytes = width * channels * bits // 8
+    if not (0 < row_bytes <= message.step and 0 < height * message.step <= len(message.data)):
         raise InputError(f"{name}: {len(message.data)} bytes cannot hold {width}x{height} pixels of {encoding}")
     rows = np.ascontiguousarray(message.data[: height * message.step].reshape(height, -1)[:, :row_bytes])
     values = rows if bits == 8 else rows.view(">u2" if message.is_bigendian else "<u2").astype(np.uint16)

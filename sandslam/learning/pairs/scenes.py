@@ -29,9 +29,8 @@ def holds_scenes(root: Path) -> bool:
 def scene_sources(root: Path, chosen: slice) -> Iterator[Source]:
     """From a scene's disparity and flow where it has them, and else from its images alone."""
     folders = next(pair for pair in CAMERA_FOLDERS if any((root / pair[0]).glob("*_10.png")))
-    for first_left in sorted(file for file in (root / folders[0]).glob("*_10.png") if file.stem[:-3].isdecimal())[
-        chosen
-    ]:
+    first_lefts = sorted(file for file in (root / folders[0]).glob("*_10.png") if file.stem[:-3].isdecimal())
+    for first_left in first_lefts[chosen]:
         number, source = first_left.stem[:-3], partial(Source, scene=str(first_left))
         now, then = ([root / folder / f"{number}_{instant}.png" for folder in folders] for instant in (10, 11))
         disparity = next((file for name in DISPARITY_FOLDERS if (file := root / name / now[0].name).exists()), None)
