@@ -80,7 +80,7 @@ def cli(tmp_path, compiled):
 
     def run(*arguments, path=Path(__file__).parent):
         command = [sys.executable, "-m", "sandslam", *map(str, arguments)]
-        env = os.environ | {"COLUMNS": "200", "PYTHONPATH": str(path)}
+        env = os.environ | {"PYTHONPATH": str(path)}
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env, timeout=100)
 
     return run

@@ -1,6 +1,7 @@
 """What the commands show in a terminal."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ ALIGNMENTS = {
     "sim3": "Sim(3) aligned",
 }
 
+UNLIMITED_WIDTH = 10_000
 Rows = list[tuple[str, str]]
 
 
@@ -62,11 +64,16 @@ def training_report() -> Iterator[Callable[[int, int, Mapping[str, float] | None
         yield report
 
 
+def _print(table: Table) -> None:
+    """A pipe or a log has no edge to fold a path at."""
+    Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH).print(table)
+
+
 def print_table(titles: list[str], rows: list[list[str]]) -> None:
     table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(Text, row))
-    Console().print(table)
+    _print(table)
 
 
 def print_scores(rows: list[dict[str, Any]], columns: Mapping[str, tuple[str, str]], as_json: bool) -> None:
@@ -86,7 +93,7 @@ def print_figures(figures: "FigureTable") -> None:
     table = Table(*(Column(Text(title), no_wrap=True) for title in figures.titles), box=None, pad_edge=False)
     for row in figures.rows:
         table.add_row(*(Text(cell.text, "bold" if cell.bold else "") for cell in row))
-    Console(width=10_000).print(table)
+    Console(width=UNLIMITED_WIDTH).print(table)
     print("", *figures.notes, sep="\n")
 
 
@@ -96,7 +103,7 @@ def print_rows(rows: Rows) -> None:
     table.add_column(overflow="fold")
     for name, value in rows:
         table.add_row(name, Text(value))  # a path's brackets are not markup
-    Console().print(table)
+    _print(table)
 
 
 def left_out_rows(notes: list[str]) -> Rows:
