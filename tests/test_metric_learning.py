@@ -16,7 +16,7 @@ from sandslam.backends.retrieval.tgcn import GraphConvolution
 from sandslam.frontends.patch.network import DescriptorNetwork, MetricNetwork, pyramid_pool
 from sandslam.frontends.patch.scoring import fpr95_percent
 from sandslam.frontends.patch.training import LOSSES, descriptor_loss, metric_loss
-from sandslam.learning import miners
+from sandslam.learning import miners, optimiser
 from sandslam.learning.losses import PowerLoss
 
 
@@ -157,3 +157,16 @@ def test_mean_average_precision():
 
 def test_an_embedding_that_says_nothing_scores_by_chance():
     assert mean_average_precision_percent(np.zeros((400, 3), np.float32), np.arange(400) // 20) < 5.0
+
+
+def test_the_optimiser_keeps_clear_of_bfloat16_where_that_is_emulated(monkeypatch):
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            dtypes.add(getattr(result := function(*args, **kwargs or {}), "dtype", None))
+            return result
+
+    monkeypatch.setattr(optimiser, "has_fast_bfloat16", lambda device: False)
+    model, dtypes = torch.nn.Linear(4, 3), set()
+    with Recorder():
+        optimiser.Optimiser(model).step(model(torch.ones(4)).sum(), 0.01)
+    assert dtypes & {torch.float32, torch.bfloat16} == {torch.float32}

@@ -49,7 +49,9 @@ class _NoBfloat16(TorchFunctionMode):
     """torch's Muon always multiplies in bfloat16, which takes a hundred times as long where that is emulated."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return args[0].clone() if function is Tensor.bfloat16 else function(*args, **kwargs or {})
+        kwargs = kwargs or {}
+        names_it = function is Tensor.to and any(each is torch.bfloat16 for each in (*args, *kwargs.values()))
+        return args[0].clone() if names_it or function is Tensor.bfloat16 else function(*args, **kwargs)
 
 
 def _matrix(weight: Tensor) -> Tensor:
